@@ -2,17 +2,18 @@
 
 import math
 
+import mpmath
 import numpy as np
 import pytest
 import sympy as sp
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from mpmath import mp
 
 import simulated_gpu
 from oabench_backends.host import kernels, special_kernels
 from oabench_backends.mpmath import kernels as mp_kernels
 from oabench_backends.mpmath import special_kernels as mp_special_kernels
+from oabench_backends.mpmath.context import mp
 from oabench_derivations.registry import KERNELS, SPECIAL_KERNELS
 from oabench_derivations.special import defined, stdtr
 from strategies import magnitudes
@@ -113,7 +114,7 @@ def test_mpmath_gives_the_proved_formula_to_50_digits(kernel):
     z = sp.Dummy()
 
     def by_integration(dof, end):
-        density = sp.lambdify(z, stdtr(dof, z).diff(z), "mpmath")
+        density = mpmath.workdps(60)(sp.lambdify(z, stdtr(dof, z).diff(z), "mpmath"))
         return sp.Float(0.5 + mp.quad(density, [0, mp.mpf(end.evalf(55))]), 55)
 
     formula = defined(kernel(*values)).replace(stdtr, by_integration)

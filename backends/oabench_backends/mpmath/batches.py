@@ -7,11 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
-from mpmath import mp
-
 from oabench_backends.mpmath import kernels
 from oabench_backends.mpmath.borders import Border
 from oabench_backends.mpmath.calculus import Long, integrate, roots, scan, split, tail_of
+from oabench_backends.mpmath.context import mp
 from oabench_backends.mpmath.laws import Law
 from oabench_backends.mpmath.space import Atom
 

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 from attrs import frozen
-from mpmath import mp
 
 from oabench_backends.model.boundaries import Cone, Curve, Level, Odds, Shrunk, Threshold
 from oabench_backends.mpmath import kernels
 from oabench_backends.mpmath.calculus import Long, Map, roots, scan, split, zero
+from oabench_backends.mpmath.context import mp
 from oabench_backends.mpmath.space import long
 from oabench_backends.mpmath.tables import Table
 from oabench_backends.numerics.panels import Panels

@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import ceil, sqrt
 from typing import Any, TypeAlias
 
-from mpmath import mp
+from oabench_backends.mpmath.context import mp
 
 Long: TypeAlias = Any  # an mpf
 Map: TypeAlias = Callable[[Long], Long]
@@ -50,10 +50,10 @@ def _legendre(count: int, x: int, bits: int) -> list[int]:
 
 
 @lru_cache(maxsize=256)
-def _gauss(count: int, bits: int) -> tuple[list[Long], list[list[Long]]]:
+def _gauss(count: int, context: Any) -> tuple[list[Long], list[list[Long]]]:
     """Gauss–Legendre nodes on [0, 1], and the weights that give the mean, two Legendre coefficients of middle
     degree and the last two. `mp.gauss_quadrature` would take longer than the integrals."""
-    nodes, columns = [], []
+    nodes, columns, bits = [], [], context.prec
     degrees = (0, count // 2 - 2, count // 2 - 1, count - 2, count - 1)
     for index in range(count):
         x = mp.cospi((index + 0.75) / (count + 0.5))
@@ -70,9 +70,9 @@ def _gauss(count: int, bits: int) -> tuple[list[Long], list[list[Long]]]:
 
 
 @lru_cache(maxsize=1024)
-def _rule(count: int, left: bool, right: bool, bits: int) -> tuple[list[Long], list[list[Long]]]:
+def _rule(count: int, left: bool, right: bool, context: Any) -> tuple[list[Long], list[list[Long]]]:
     """The same, in a variable whose square is the distance from each singular end."""
-    nodes, rows = _gauss(count, bits)
+    nodes, rows = _gauss(count, context)
     if left and right:
         places, slopes = [t * t * (3 - 2 * t) for t in nodes], [6 * t * (1 - t) for t in nodes]
     elif left or right:
@@ -97,7 +97,7 @@ def integrate(
     total = mp.zero
     while pieces:
         a, b, count = pieces.pop()
-        places, rows = _rule(count, a in singular, b in singular, mp.prec)
+        places, rows = _rule(count, a in singular, b in singular, mp.context)
         width = b - a
         values = [f(a + width * place) for place in places]
         mean, *coefficients = (mp.fdot(row, values) for row in rows)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mpmath import mp
+from oabench_backends.mpmath.context import mp
 
 
 def deviation_step(x: Any, t: Any, y: Any, epsilon: Any) -> Any:

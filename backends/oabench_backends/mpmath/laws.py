@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from math import ceil
 
-from mpmath import mp
-
 from oabench_backends.mpmath import kernels
 from oabench_backends.mpmath.calculus import Long, Map, digits_of, integrate, ladder, split, zero
+from oabench_backends.mpmath.context import mp
 from oabench_backends.mpmath.tables import Table
 
 SPARE = 1000  # a law's errors recur in every integral, so it is this much better than they are

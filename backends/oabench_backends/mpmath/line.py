@@ -5,12 +5,11 @@ Each side of the threshold is a table of Chebyshev series, and each mean an adap
 
 from itertools import accumulate
 
-from mpmath import mp
-
 from oabench_backends.contract import Job
 from oabench_backends.model.boundaries import Boundary, Level
 from oabench_backends.mpmath import kernels, laws
 from oabench_backends.mpmath.calculus import Long, ladder
+from oabench_backends.mpmath.context import mp
 from oabench_backends.mpmath.space import Lazy, Space, atoms_of, break_even, count_atoms, long
 from oabench_backends.mpmath.tables import Table
 

@@ -6,7 +6,6 @@ from math import inf
 from typing import Self
 
 from attrs import frozen
-from mpmath import mp
 
 from oabench_backends.contract import Job
 from oabench_backends.model.boundaries import Boundary, Curve, Function
@@ -14,6 +13,7 @@ from oabench_backends.mpmath import borders, kernels, laws
 from oabench_backends.mpmath.batches import Approach, Batch, Opening
 from oabench_backends.mpmath.borders import Border
 from oabench_backends.mpmath.calculus import Long
+from oabench_backends.mpmath.context import mp
 from oabench_backends.mpmath.space import Space, atoms_of, break_even, count_atoms
 from oabench_backends.mpmath.tables import Table
 from oabench_backends.progress import tracked

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 from attrs import astuple
-from mpmath import MPContext, mp
 
 from oabench_backends.contract import Crossing, Job, Pass, Values
 from oabench_backends.errors import BackendError, InputError, ToleranceError
 from oabench_backends.model.boundaries import Boundary, Cone, Level
 from oabench_backends.model.priors import Conjugate, Points
 from oabench_backends.mpmath.calculus import Long
+from oabench_backends.mpmath.context import lasting, mp
 from oabench_backends.mpmath.line import Line
 from oabench_backends.mpmath.plane import Plane
 from oabench_backends.mpmath.ratio import Ratio
@@ -30,14 +30,12 @@ FEWEST_DIGITS = 5
 
 
 class Precise:
-    """A space that works to 10**−digits of E|α|. mpmath's precision is set only while a step runs."""
+    """A space that works to 10**−digits of E|α|. Each step runs in the context of its precision."""
 
     def __init__(self, kind: type[Space], job: Job, digits: float) -> None:
         self.kind, self.job, self.digits = kind, job, digits
         # Rounded up, so that refinements share their Gauss nodes.
         self.working = 10 * ceil((digits + _cancelled(job)) / 10 + 1)
-        self.context = MPContext()  # of the results, which keep their precision wherever they go
-        self.context.dps = ceil(digits) + 2
 
     @cached_property
     def space(self) -> Space:
@@ -63,7 +61,7 @@ class Precise:
 
     def risk(self, values: Values) -> Long:
         with mp.workdps(self.working):
-            return self.context.mpf(max(self.space.risk(values), 0))
+            return lasting(max(self.space.risk(values), 0), ceil(self.digits) + 2)
 
     def boundaries(self, crossings: Sequence[Crossing]) -> list[Boundary]:
         with mp.workdps(self.working):

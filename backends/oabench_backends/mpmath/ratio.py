@@ -4,13 +4,13 @@ The state w is the posterior mean over the root of the posterior sum of squares.
 """
 
 from attrs import astuple
-from mpmath import mp
 
 from oabench_backends.contract import Job
 from oabench_backends.model.boundaries import Cone
 from oabench_backends.model.priors import Conjugate
 from oabench_backends.mpmath import kernels, laws, special_kernels
 from oabench_backends.mpmath.calculus import Long, ladder, tail_of, zero
+from oabench_backends.mpmath.context import mp
 from oabench_backends.mpmath.space import Lazy, Space, long
 from oabench_backends.mpmath.tables import Table
 

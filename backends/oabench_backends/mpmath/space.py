@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 from attrs import frozen
-from mpmath import mp
 
 from oabench_backends.contract import Job
 from oabench_backends.model.boundaries import Boundary
 from oabench_backends.model.priors import Points
 from oabench_backends.mpmath.calculus import Long, zero
+from oabench_backends.mpmath.context import mp
 from oabench_backends.numerics.types import Real, exact
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mpmath import mp
+from oabench_backends.mpmath.context import mp
 
 
 def _half_rise(a: Any) -> Any:

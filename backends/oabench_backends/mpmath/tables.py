@@ -9,12 +9,12 @@ from functools import lru_cache
 from itertools import pairwise
 from math import ceil
 from operator import mul
-from typing import Self
+from typing import Any, Self
 
 from attrs import evolve, frozen
-from mpmath import mp
 
 from oabench_backends.mpmath.calculus import Long, Map, digits_of
+from oabench_backends.mpmath.context import mp
 from oabench_backends.progress import tracked
 
 ROUNDING = 1 << 16  # in the last place of a coefficient; no panel can do better
@@ -22,10 +22,10 @@ SPARE_BITS = 32  # for places in panels far narrower than their table
 
 
 @lru_cache(maxsize=64)
-def _chebyshev(degree: int, bits: int) -> tuple[list[Long], list[list[int]]]:
+def _chebyshev(degree: int, context: Any) -> tuple[list[Long], list[list[int]]]:
     """The extrema on [−1, 1], and the matrix that takes values there to coefficients, highest first."""
     cosines = [mp.cospi(mp.mpf(i) / degree) for i in range(2 * degree)]
-    halves = [2, *[1] * (degree - 1), 2]
+    halves, bits = [2, *[1] * (degree - 1), 2], context.prec
     matrix = [
         [(2 * cosines[i * j % (2 * degree)] / (degree * a * b)).to_fixed(bits) for j, b in enumerate(halves)]
         for i, a in enumerate(halves)
@@ -42,7 +42,7 @@ class Series:
 
     @classmethod
     def through(cls, f: Map, low: Long, high: Long, degree: int) -> Self:
-        nodes, matrix = _chebyshev(degree, mp.prec)
+        nodes, matrix = _chebyshev(degree, mp.context)
         values = [mp.convert(f((low * (1 - node) + high * (1 + node)) / 2)) for node in nodes]
         shift = mp.prec - mp.mag(max(map(abs, values)) or 1)
         fixed = [value.to_fixed(shift) for value in values]

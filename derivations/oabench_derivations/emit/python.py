@@ -76,7 +76,8 @@ class Mpmath(Python):
 
     def preamble(self) -> str:
         helpers = [source for name, source in MPMATH_LACKS.items() if name in self.used]
-        return "\n\n\n".join(["from typing import Any\n\nfrom mpmath import mp", *helpers])
+        imports = "from typing import Any\n\nfrom oabench_backends.mpmath.context import mp"
+        return "\n\n\n".join([imports, *helpers])
 
     def body(self, kernel: Kernel) -> Iterator[str]:
         names = ", ".join(map(str, kernel.arguments))

@@ -1,7 +1,10 @@
 """The mpmath backend, against published values, closed forms and the fast solver."""
 
 import math
+import pickle
 import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import mpmath
 import pytest
@@ -185,6 +188,19 @@ def test_results_keep_their_digits_and_leave_mpmath_alone():
         risk = solve(C, [2, 2], 30).risk
         assert mpmath.mp.dps == 7
         assert agree(risk * 3, 3 * mp.mpf("0.422157339711905962675379170035"), 29)
+        assert pickle.loads(pickle.dumps(risk)) / 3 == risk / 3
+
+
+def test_threads_at_different_precisions_do_not_disturb_each_other():
+    jobs = [(C, [2, 2], 30), (PAPER, [5] * 3, 4), (C, [2, 2], 29), (NIG2, [2, 3, 2], 3)]
+    alone = [solve(*job).risk for job in jobs]
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    try:
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            assert list(pool.map(lambda job: solve(*job).risk, jobs)) == alone
+    finally:
+        sys.setswitchinterval(interval)
 
 
 @pytest.mark.parametrize(("prior", "batches", "digits"), [(B, 12, 10), (B, 3, 100), (PAPER, 2000, 60)])

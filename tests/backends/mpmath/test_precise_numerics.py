@@ -1,10 +1,10 @@
 """The integrals, roots and tables under the mpmath backend."""
 
 import pytest
-from mpmath import mp
 
 from oabench_backends.mpmath import laws
 from oabench_backends.mpmath.calculus import integrate, roots, zero
+from oabench_backends.mpmath.context import mp
 from oabench_backends.mpmath.tables import Table
 
 TOLERANCE = mp.mpf(1e-30)
