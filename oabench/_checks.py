@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import reprlib
 from collections.abc import Collection, Iterable, Mapping, Set
 from decimal import Decimal
 from fractions import Fraction
@@ -11,14 +12,37 @@ from typing import Any
 from oabench._errors import InputError
 
 MOST_SIZE = 1e50  # of an effect, a variance or its inverse, so that their products stay finite
+MOST_DIGITS = 1_000  # of a number when it is written out, so that exact arithmetic on it stays quick
+OVERLONG = 10**MOST_DIGITS
+
+
+def is_overlong(value: object) -> bool:
+    if isinstance(value, Decimal):
+        _, digits, exponent = value.as_tuple()
+        return isinstance(exponent, int) and max(len(digits), abs(exponent)) > MOST_DIGITS
+    return isinstance(value, int | Fraction) and max(abs(value.numerator), value.denominator) >= OVERLONG
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message, cut short if it is long or deep."""
+    brief = reprlib.Repr()
+    brief.maxstring = brief.maxother = 100
+    try:
+        return brief.repr(value)
+    except ValueError:  # Python refuses to print a huge integer
+        return "a value with thousands of digits"
 
 
 def finite(key: str, value: object) -> float:
+    if type(value) is float and abs(value) < 1e300:
+        return value
     if isinstance(value, bool) or not isinstance(value, Real | Decimal):
-        raise InputError(f"{key} must be a number, not {value!r}.")
+        raise InputError(f"{key} must be a number, not {quoted(value)}.")
+    if is_overlong(value):
+        raise InputError(f"{key} must be a finite number, of no more than {MOST_DIGITS:,} digits in full.")
     try:
         number = float(value)
-    except OverflowError:
+    except (OverflowError, ValueError):
         number = math.inf
     if not abs(number) < 1e300:
         raise InputError(f"{key} must be a finite number, not {value}.")
@@ -58,20 +82,20 @@ def whole(key: str, value: object, least: int, most: float = math.inf) -> int:
 
 
 def suggestion(word: object, known: Collection[str]) -> str:
-    nearest = difflib.get_close_matches(str(word).lower(), known, n=1)
+    nearest = difflib.get_close_matches((word if isinstance(word, str) else quoted(word)).lower(), known, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
 
 
 def one_of(key: str, value: object, known: Collection[str]) -> str:
     if not isinstance(value, str) or value not in known:
-        raise InputError(f"{key} cannot be {value!r}. {suggestion(value, known)}")
+        raise InputError(f"{key} cannot be {quoted(value)}. {suggestion(value, known)}")
     return value
 
 
 def known_keys(where: str, keys: Iterable[str], known: Collection[str]) -> None:
     for key in keys:
         if key not in known:
-            raise InputError(f"Unknown key {key!r} in {where}. {suggestion(key, known)}")
+            raise InputError(f"Unknown key {quoted(key)} in {where}. {suggestion(key, known)}")
 
 
 def exact_number(key: str, value: object) -> float | Fraction:

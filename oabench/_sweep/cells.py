@@ -14,8 +14,8 @@ from attrs import frozen
 
 from oabench._checks import exact_number, finite, known_keys, one_of, positive
 from oabench._errors import InputError
+from oabench._output.documents import check_nesting, read_toml
 from oabench._output.files import PathLike
-from oabench._problem.file import read_toml
 from oabench._sweep.jobs import JOBS
 
 MOST_CELLS = 100_000
@@ -61,6 +61,7 @@ class Cells:
 
 def read_cells(source: PathLike | Mapping[str, Any]) -> Cells:
     if isinstance(source, Mapping):
+        check_nesting(source, "The sweep")
         return _cells(source)
     if not isinstance(source, str | os.PathLike):
         raise InputError("sweep takes the path of a sweep file, or a mapping with the same keys.")

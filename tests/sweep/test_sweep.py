@@ -341,7 +341,7 @@ def test_a_scheduler_needs_dask(monkeypatch):
 
 
 def test_the_published_minimax_values():
-    page = Path(__file__).parent.parent / "docs" / "minimax-values.md"
+    page = Path(__file__).parents[2] / "docs" / "minimax-values.md"
     table = read_csv(page.with_suffix(".csv"))
     brackets = {int(row["batches"]): (float(row["lower"]), float(row["upper"])) for row in table}
     cells = read_cells(page.with_suffix(".toml"))
