@@ -15,6 +15,7 @@ from oabench.cli.regret import regret
 from oabench.cli.reproduce import reproduce
 from oabench.cli.simulate import simulate
 from oabench.cli.solve import solve
+from oabench.cli.streams import guarded_messages, guarded_output
 from oabench.cli.sweep import sweep
 from oabench.cli.verify import verify
 
@@ -44,8 +45,13 @@ for command in (
 
 
 def main() -> None:
-    try:
-        app(prog_name="oabench")
-    except (InputError, ToleranceError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 3)
+    with guarded_messages():
+        try:
+            with guarded_output():
+                app(prog_name="oabench")
+        except (InputError, ToleranceError) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2 if isinstance(error, InputError) else 3)
+        except MemoryError:
+            print("Error: Out of memory. Make the job smaller, or allow it more.", file=sys.stderr)
+            sys.exit(2)

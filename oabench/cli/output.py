@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -63,7 +64,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as file:
         csv.writer(file).writerows(map(_inert, row) for row in (header, *rows))
     note(f"Wrote {path}")
 
@@ -78,4 +79,4 @@ def _inert(cell: Any) -> Any:
 
 
 def note(message: str) -> None:
-    typer.echo(message, err=True)
+    print(message, file=sys.stderr)
