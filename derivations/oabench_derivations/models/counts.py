@@ -1,0 +1,138 @@
+"""Bernoulli outcomes. An arm's rate p has the prior Beta(a, b), and it has `successes` in `plays` plays."""
+
+from sympy import Expr, Max, Min, S, Symbol, expand_func, expand_log, factor, gamma, log, symbols
+
+from oabench_derivations.check import Check
+from oabench_derivations.kernel import Kernel
+from oabench_derivations.special import log1p
+
+a, b, successes, failures, plays, expected = symbols("a b successes failures plays expected", positive=True)
+rate, baseline, chance, step, tail, term = symbols("rate baseline chance step tail term", positive=True)
+gap, won, lost, change, rest = symbols("gap won lost change rest", real=True)
+
+rate_mean = Kernel(
+    "rate_mean",
+    "The posterior mean of a rate under Beta(a, b): the chance that the next play succeeds.",
+    (successes, plays, a, b),
+    (a + successes) / (a + b + plays),
+)
+play_mean = Kernel(
+    "play_mean",
+    "The mean of a value that is `won` with this chance, and otherwise `lost`.",
+    (chance, won, lost),
+    lost + chance * (won - lost),
+)
+learning_gain = Kernel(
+    "learning_gain",
+    "What one play adds to the larger of two means: `chance`, and `gap` less. step = 1/(a + b + plays + 1).",
+    (chance, gap, step),
+    Max(0, chance * rest * step + Min(chance * gap, -rest * gap)),
+    {rest: 1 - chance},
+)
+log_rate_ratio = Kernel(
+    "log_rate_ratio",
+    "The log likelihood ratio of `rate` against `baseline`.",
+    (successes, failures, rate, baseline),
+    successes * log1p(change / baseline) + failures * log1p(change / (baseline - 1)),
+    {change: rate - baseline},
+)
+deviance = Kernel(
+    "deviance",
+    "The successes' part of a binomial's log likelihood ratio of their own share against the true rate.",
+    (successes, expected),
+    successes * log1p(change / expected) - change,
+    {change: successes - expected},
+)
+beta_excess = Kernel(
+    "beta_excess",
+    "E(p − p₀)⁺ under Beta(a, b), of mean `chance` = p₀ + gap. `term` is C(a + b, a)·p₀ᵃ·(1 − p₀)ᵇ.",
+    (chance, gap, tail, term),
+    gap * tail + chance * (1 - chance) * term,
+)
+KERNELS = (rate_mean, play_mean, learning_gain, log_rate_ratio, deviance, beta_excess)
+
+odds, lead = symbols("odds lead", positive=True)
+p = odds / (1 + odds)  # any number between 0 and 1
+
+
+def evidence(wins: Expr, losses: Expr) -> Expr:
+    """Euler's integral of pʷ·(1 − p)ˡ against the prior, but for a constant."""
+    return gamma(a + wins) * gamma(b + losses) / gamma(a + b + wins + losses)
+
+
+def next_means() -> tuple[Expr, Expr, Expr]:
+    """Now, after a success and after a failure."""
+    return rate_mean(0, 0, a, b), rate_mean(1, 1, a, b), rate_mean(0, 1, a, b)
+
+
+def gains_by_sides() -> tuple[Expr, Expr]:
+    """The rise in the larger mean if the outcome decides the order: for a trailing arm, and a leading one."""
+    now, up, _ = next_means()
+    other = now - gap
+    return play_mean(now, up, other) - other, play_mean(now, up, other) - now
+
+
+def stated_sides() -> tuple[Expr, Expr]:
+    """`learning_gain` before its floor at 0, at the gaps −lead and lead."""
+    now, _, _ = next_means()
+    inner = max(learning_gain(p, gap, step).args, key=lambda side: side.count_ops())
+    trailing, leading = (inner.replace(Min, lambda *sides, s=sign: least(sides, s)) for sign in (-1, 1))
+    values = {odds: now / (1 - now), step: 1 / (a + b + 1)}
+    return trailing.subs(values), leading.subs(values)
+
+
+def least(sides: tuple[Expr, ...], sign: int) -> Expr:
+    """The side that is negative when the gap has this sign."""
+    (side,) = (side for side in sides if factor(side.subs(gap, sign * lead)).is_negative)
+    return side
+
+
+def excess_slope() -> Expr:
+    """The slope in p₀ of `beta_excess`, whose tail falls by the density. At p₀ = 1 the excess is 0."""
+    now, scale = rate_mean(0, 0, a, b), 1 / evidence(0, 0)
+    density = scale * baseline ** (a - 1) * (1 - baseline) ** (b - 1)
+    binomial = gamma(a + b + 1) / (gamma(a + 1) * gamma(b + 1)) * baseline**a * (1 - baseline) ** b
+    excess = beta_excess(now, now - baseline, tail, expand_func(binomial))
+    return excess.diff(baseline) - density * excess.diff(tail)
+
+
+def log_likelihood(at: Expr) -> Expr:
+    return successes * log(at) + failures * log(1 - at)
+
+
+def in_logs(formula: Expr) -> Expr:
+    """Each rate is between 0 and 1, so the logarithms of its factors may be taken apart."""
+    plain = formula.replace(log1p, lambda z: log(1 + z))
+    return expand_log(plain.replace(log, lambda z: log(factor(z)))).expand()
+
+
+other_odds = Symbol("other_odds", positive=True)
+p_0, total = other_odds / (1 + other_odds), successes + failures
+CHECKS = (
+    Check(
+        "rate_mean",
+        "the posterior mean of a rate",
+        lambda: evidence(successes + 1, failures) / evidence(successes, failures),
+        rate_mean(successes, total, a, b),
+    ),
+    Check("play_mean", "the posterior mean is a martingale", lambda: play_mean(*next_means()), a / (a + b)),
+    Check(
+        "learning_gain",
+        "one play's gain in the larger mean, for either arm",
+        lambda: tuple(found - stated for found, stated in zip(gains_by_sides(), stated_sides(), strict=True)),
+        (S.Zero, S.Zero),
+    ),
+    Check(
+        "log_rate_ratio",
+        "the likelihood ratio of two rates",
+        lambda: in_logs(log_likelihood(p) - log_likelihood(p_0)),
+        in_logs(log_rate_ratio(successes, failures, p, p_0)),
+    ),
+    Check(
+        "deviance",
+        "a binomial term, against the same at the observed rate",
+        lambda: in_logs(log_likelihood(successes / total) - log_likelihood(p)),
+        in_logs(deviance(successes, total * p) + deviance(failures, total * (1 - p))),
+    ),
+    Check("beta_excess", "the mean excess of a beta rate falls by its tail", excess_slope, -tail),
+)
