@@ -1,6 +1,6 @@
 """Bernoulli outcomes. An arm's rate p has the prior Beta(a, b), and it has `successes` in `plays` plays."""
 
-from sympy import Expr, Max, Min, S, Symbol, expand_func, expand_log, factor, gamma, log, symbols
+from sympy import Expr, expand_func, expand_log, factor, gamma, log, symbols
 
 from oabench_derivations.check import Check
 from oabench_derivations.kernel import Kernel
@@ -8,7 +8,7 @@ from oabench_derivations.special import log1p
 
 a, b, successes, failures, plays, expected = symbols("a b successes failures plays expected", positive=True)
 rate, baseline, chance, step, tail, term = symbols("rate baseline chance step tail term", positive=True)
-gap, won, lost, change, rest = symbols("gap won lost change rest", real=True)
+gap, won, lost, change = symbols("gap won lost change", real=True)
 
 rate_mean = Kernel(
     "rate_mean",
@@ -22,12 +22,11 @@ play_mean = Kernel(
     (chance, won, lost),
     lost + chance * (won - lost),
 )
-learning_gain = Kernel(
-    "learning_gain",
-    "What one play adds to the larger of two means: `chance`, and `gap` less. step = 1/(a + b + plays + 1).",
+lead_on_success = Kernel(
+    "lead_on_success",
+    "`chance` times an arm's lead in mean after a success, from `gap`. step = 1/(a + b + plays + 1).",
     (chance, gap, step),
-    Max(0, chance * rest * step + Min(chance * gap, -rest * gap)),
-    {rest: 1 - chance},
+    chance * (gap + (1 - chance) * step),
 )
 log_rate_ratio = Kernel(
     "log_rate_ratio",
@@ -49,10 +48,11 @@ beta_excess = Kernel(
     (chance, gap, tail, term),
     gap * tail + chance * (1 - chance) * term,
 )
-KERNELS = (rate_mean, play_mean, learning_gain, log_rate_ratio, deviance, beta_excess)
+KERNELS = (rate_mean, play_mean, lead_on_success, log_rate_ratio, deviance, beta_excess)
 
-odds, lead = symbols("odds lead", positive=True)
-p = odds / (1 + odds)  # any number between 0 and 1
+odds, other_odds = symbols("odds other_odds", positive=True)
+p, p_0 = odds / (1 + odds), other_odds / (1 + other_odds)  # any numbers between 0 and 1
+total = successes + failures
 
 
 def evidence(wins: Expr, losses: Expr) -> Expr:
@@ -65,26 +65,10 @@ def next_means() -> tuple[Expr, Expr, Expr]:
     return rate_mean(0, 0, a, b), rate_mean(1, 1, a, b), rate_mean(0, 1, a, b)
 
 
-def gains_by_sides() -> tuple[Expr, Expr]:
-    """The rise in the larger mean if the outcome decides the order: for a trailing arm, and a leading one."""
+def larger_mean_rise() -> Expr:
+    """Over the other arm's mean, when an arm that leads by `gap` will lead only if its play succeeds."""
     now, up, _ = next_means()
-    other = now - gap
-    return play_mean(now, up, other) - other, play_mean(now, up, other) - now
-
-
-def stated_sides() -> tuple[Expr, Expr]:
-    """`learning_gain` before its floor at 0, at the gaps −lead and lead."""
-    now, _, _ = next_means()
-    inner = max(learning_gain(p, gap, step).args, key=lambda side: side.count_ops())
-    trailing, leading = (inner.replace(Min, lambda *sides, s=sign: least(sides, s)) for sign in (-1, 1))
-    values = {odds: now / (1 - now), step: 1 / (a + b + 1)}
-    return trailing.subs(values), leading.subs(values)
-
-
-def least(sides: tuple[Expr, ...], sign: int) -> Expr:
-    """The side that is negative when the gap has this sign."""
-    (side,) = (side for side in sides if factor(side.subs(gap, sign * lead)).is_negative)
-    return side
+    return play_mean(now, up, now - gap) - (now - gap)
 
 
 def excess_slope() -> Expr:
@@ -106,8 +90,6 @@ def in_logs(formula: Expr) -> Expr:
     return expand_log(plain.replace(log, lambda z: log(factor(z)))).expand()
 
 
-other_odds = Symbol("other_odds", positive=True)
-p_0, total = other_odds / (1 + other_odds), successes + failures
 CHECKS = (
     Check(
         "rate_mean",
@@ -117,10 +99,10 @@ CHECKS = (
     ),
     Check("play_mean", "the posterior mean is a martingale", lambda: play_mean(*next_means()), a / (a + b)),
     Check(
-        "learning_gain",
-        "one play's gain in the larger mean, for either arm",
-        lambda: tuple(found - stated for found, stated in zip(gains_by_sides(), stated_sides(), strict=True)),
-        (S.Zero, S.Zero),
+        "lead_on_success",
+        "the larger of two means, after a play that decides their order",
+        larger_mean_rise,
+        lead_on_success(a / (a + b), gap, 1 / (a + b + 1)),
     ),
     Check(
         "log_rate_ratio",
