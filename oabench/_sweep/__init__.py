@@ -1,23 +1,26 @@
 """Solves, games, indices or simulations over a grid of settings, gathered in one table."""
 
-import os
-from collections.abc import Mapping
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from attrs import frozen
-from tqdm import tqdm
 
 from oabench._checks import whole
 from oabench._errors import InputError
 from oabench._output.files import PathLike
 from oabench._output.tables import table
+from oabench._output.text import counted
 from oabench._sweep.cells import Cells, read_cells
 from oabench._sweep.cluster import on_cluster
 from oabench._sweep.jobs import Outcome
 from oabench._sweep.journal import open_journal
 from oabench._sweep.local import on_cores
+from oabench._sweep.version import this_version
+from oabench_backends.progress import tracked
 
 MOST_WORKERS = 1_024
 SHOWN_ROWS = 40
@@ -49,7 +52,7 @@ class Sweep:
         cells = [["-" if row[key] is None else row[key] for key in header] for row in rows]
         lines = table(header, cells).split("\n")
         if hidden > 0:
-            lines.insert(1 + SHOWN_ROWS // 2, f"({hidden:,} more rows)")
+            lines.insert(1 + SHOWN_ROWS // 2, f"({counted(hidden, 'more row')})")
         return "\n".join(lines)
 
 
@@ -71,46 +74,43 @@ def sweep(
         raise InputError("A cluster has its own workers. Give workers or scheduler, not both.")
     if scheduler is not None and not (isinstance(scheduler, str) and scheduler.strip()):
         raise InputError(f"scheduler must be an address such as 'tcp://127.0.0.1:8786', not {scheduler!r}.")
-    workers = _cores() if workers is None else whole("workers", workers, 1, MOST_WORKERS)
+    workers = None if workers is None else whole("workers", workers, 1, MOST_WORKERS)
     cells = read_cells(source)
     if journal is None and not isinstance(source, Mapping):
         journal = Path(source).with_suffix(".journal")
-    with open_journal(journal, cells.identity, restart) as (saved, save):
+    with open_journal(journal, cells, restart) as (saved, save):
         done = {number: found for number, found in saved.items() if not (retry_failed and found.failure)}
         resumed = len(done)
+        _warn_of_other_versions(done.values(), journal)
         if numbers := [number for number in range(len(cells)) if number not in done]:
             run = (
                 on_cores(cells, numbers, workers)
                 if scheduler is None
                 else on_cluster(cells, numbers, scheduler)
             )
-            bar = tqdm(
-                desc=cells.job,
-                total=len(cells),
-                initial=resumed,
-                unit="cell",
-                leave=False,
-                miniters=1,
-                mininterval=0.5,
-            )
-            with closing(run), bar:
-                for number, outcome in run:
+            with closing(run):
+                for _ in tracked(numbers, cells.job):
+                    number, outcome = next(run)
                     save(number, outcome)
                     done[number] = outcome
-                    bar.update()
     failed = sum(bool(outcome.failure) for outcome in done.values())
     return Sweep(_rows(cells, [done[number] for number in range(len(cells))]), len(cells), resumed, failed)
 
 
-def _cores() -> int:
-    """Those that this process may use, which under a batch system are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _warn_of_other_versions(saved: Iterable[Outcome], journal: PathLike | None) -> None:
+    for version, count in Counter(outcome.oabench for outcome in saved).items():
+        if version != this_version():
+            warnings.warn(
+                f"{journal} has {counted(count, 'cell')} from oabench {version}, and this is "
+                f"{this_version()}. Saved results are used as they are; --restart computes them again.",
+                stacklevel=3,
+            )
 
 
 def _rows(cells: Cells, outcomes: list[Outcome]) -> list[dict[str, Any]]:
     blank = dict.fromkeys([*cells.axes, *(key for found in outcomes for row in found.rows for key in row)])
     return [
         blank | cells.labels(number) | row | {"status": "failed" if failure else "ok", "message": failure}
-        for number, (rows, failure, _) in enumerate(outcomes)
+        for number, (rows, failure, *_) in enumerate(outcomes)
         for row in rows or [{}]
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from time import process_time
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from attrs import NOTHING, fields
 
@@ -10,6 +10,7 @@ import oabench as oa
 from oabench._checks import known_keys, one_of, positive
 from oabench._errors import InputError, ToleranceError
 from oabench._problem.file import problem_from_dict
+from oabench._sweep.version import UNRECORDED, this_version
 from oabench.policies import NAMED, Policy
 
 if TYPE_CHECKING:
@@ -18,11 +19,18 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 Work = Callable[[], list[Row]]
 
+DEATH = "The worker died each time it ran this cell. It may have run out of memory."
+
 
 class Outcome(NamedTuple):
     rows: list[Row]
-    failure: str | None = None
-    seconds: float | None = None
+    failure: str | None
+    seconds: float | None
+    oabench: str = UNRECORDED
+
+    @classmethod
+    def failed(cls, message: str) -> Self:
+        return cls([], message, None, this_version())
 
 
 def run_cell(job: str, settings: dict[str, Any]) -> Outcome:
@@ -35,7 +43,7 @@ def run_cell(job: str, settings: dict[str, Any]) -> Outcome:
             rows = _game_rows(error.game)
     except Exception as error:
         failure = f"{type(error).__name__}: {error}"
-    return Outcome(rows, failure, round(process_time() - start, 4))
+    return Outcome(rows, failure, round(process_time() - start, 4), this_version())
 
 
 def _solve(settings: dict[str, Any]) -> Work:

@@ -1,101 +1,77 @@
-"""Cells on this machine's cores.
+"""Cells on this machine's cores, through loky, which needs no guard in the user's script.
 
-Each worker is a plain child process with one cell at a time. Unlike a `multiprocessing` pool, this needs no
-guard in the user's script, and a worker's death is traced to its cell and harms no other.
+Each worker is a pool of its own with one cell at a time, so a death is traced to its cell and harms no other.
 """
 
 import os
-import pickle
-import subprocess
-import sys
+import signal
 from collections import deque
 from collections.abc import Generator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
-from queue import SimpleQueue
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from threading import Thread
 from typing import Any
 
 from oabench._sweep.cells import Cells
-from oabench._sweep.jobs import Outcome, run_cell
+from oabench._sweep.jobs import DEATH, Outcome, run_cell
 from oabench._sweep.threads import ONE_THREAD
 
-DEATH = "The worker died each time it ran this cell. It may have run out of memory."
+ENVIRONMENT = ONE_THREAD | {"TQDM_DISABLE": "1"}
 
 
-def on_cores(cells: Cells, numbers: list[int], count: int) -> Generator[tuple[int, Outcome], None, None]:
+def on_cores(
+    cells: Cells, numbers: list[int], count: int | None
+) -> Generator[tuple[int, Outcome], None, None]:
+    from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
+
+    count = count or cpu_count()  # which heeds a container's or a batch system's share
     waiting, suspects = deque(numbers), set()
-    idle: list[Worker] = []
-    busy: dict[Future[Outcome | None], tuple[Worker, int]] = {}
-    workers = []
-    with ThreadPoolExecutor(count) as listeners:
-        try:
-            while waiting or busy:
-                while waiting and len(busy) < count:
-                    if not idle:
-                        workers.append(Worker())
-                        idle.append(workers[-1])
-                    worker, number = idle.pop(), waiting.popleft()
-                    busy[listeners.submit(worker.run, cells.job, cells.settings(number))] = worker, number
-                for future in wait(busy, return_when=FIRST_COMPLETED).done:
-                    (worker, number), outcome = busy.pop(future), future.result()
-                    if outcome:
-                        idle.append(worker)
-                        yield number, outcome
-                        continue
-                    worker.stop()
-                    if number in suspects:
-                        yield number, Outcome([], DEATH)
-                    else:
-                        suspects.add(number)
-                        waiting.appendleft(number)
-        finally:
+    workers: list[Any] = []
+    idle: list[Any] = []
+    busy: dict[Future[Outcome], tuple[Any, int]] = {}
+    lifeline, held = Pipe(duplex=False)
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < count:
+                if not idle:
+                    workers.append(
+                        ProcessPoolExecutor(1, initializer=_attach, initargs=(lifeline,), env=ENVIRONMENT)
+                    )
+                    idle.append(workers[-1])
+                worker = idle.pop()
+                with suppress(BrokenProcessPool):  # it died while idle, through no cell's fault
+                    future = worker.submit(run_cell, cells.job, cells.settings(waiting[0]))
+                    busy[future] = worker, waiting.popleft()
+            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                worker, number = busy.pop(future)
+                if not isinstance(future.exception(), BrokenProcessPool):
+                    idle.append(worker)
+                    yield number, future.result()
+                    continue
+                workers.remove(worker)
+                worker.shutdown()
+                if number in suspects:
+                    yield number, Outcome.failed(DEATH)
+                else:
+                    suspects.add(number)
+                    waiting.appendleft(number)
+    finally:
+        with lifeline, held:
             for worker in workers:
-                worker.stop()
+                worker.shutdown(kill_workers=True)
 
 
-class Worker:
-    def __init__(self) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | ONE_THREAD | {"TQDM_DISABLE": "1", "PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # Ctrl-C is for the parent, which stops the workers
-        )
-
-    def run(self, job: str, settings: dict[str, Any]) -> Outcome | None:
-        """None if the process has died."""
-        assert self.process.stdin
-        assert self.process.stdout
-        try:
-            pickle.dump((job, settings), self.process.stdin)
-            self.process.stdin.flush()
-            outcome: Outcome = pickle.load(self.process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return None
-        return outcome
-
-    def stop(self) -> None:
-        with suppress(BrokenPipeError), self.process:
-            self.process.kill()
-        self.process.wait()
-
-
-def serve() -> None:
-    """The child's side. What a cell prints goes to standard error, clear of the answers."""
-    answers = os.fdopen(os.dup(1), "wb")
+def _attach(lifeline: Connection) -> None:
+    """Makes a worker leave Ctrl-C and standard output to its parent, and end with it even in mid-cell."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
-    cells: SimpleQueue[tuple[str, dict[str, Any]]] = SimpleQueue()
 
-    def listen() -> None:
+    def end_with_parent() -> None:
         try:
-            while True:
-                cells.put(pickle.load(sys.stdin.buffer))
+            lifeline.poll(None)
         finally:
-            os._exit(0)  # the parent is gone, so stop even in the middle of a cell
+            os._exit(0)
 
-    Thread(target=listen, daemon=True).start()
-    while True:
-        pickle.dump(run_cell(*cells.get()), answers)
-        answers.flush()
+    Thread(target=end_with_parent, daemon=True).start()

@@ -1,6 +1,7 @@
 """The command line. Commands import the library inside their bodies, which keeps `--help` quick."""
 
 import sys
+import warnings
 
 import typer
 
@@ -45,7 +46,8 @@ for command in (
 
 
 def main() -> None:
-    with guarded_messages():
+    with guarded_messages(), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
         try:
             with guarded_output():
                 app(prog_name="oabench")

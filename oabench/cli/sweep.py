@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import oabench as oa
 from oabench._errors import InputError, ToleranceError
+from oabench._output.text import counted
 from oabench.cli.options import spare
 from oabench.cli.output import AsJson, note, print_json, write_csv
 
@@ -44,7 +45,7 @@ def sweep(
         note(f"Stopped. The finished cells are in {journal}. To resume, {again}.")
         sys.exit(130)
     if result.resumed:
-        note(f"Took {result.resumed:,} of {result.cells:,} cells from {journal}")
+        note(f"Took {result.resumed:,} of {counted(result.cells, 'cell')} from {journal}")
     write_csv(output, result.columns, (list(map(_flat, row.values())) for row in result.rows))
     if as_json:
         print_json(result)
@@ -52,7 +53,7 @@ def sweep(
         print(result)
     if result.failed:
         raise ToleranceError(
-            f"{result.failed:,} of {result.cells:,} cells failed; the column `message` says why. "
+            f"{result.failed:,} of {counted(result.cells, 'cell')} failed; the column `message` says why. "
             "--retry-failed runs them again."
         )
 

@@ -2,10 +2,12 @@ import csv
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import time
+import warnings
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,6 +19,7 @@ import oabench as oa
 from oabench._sweep import jobs
 from oabench._sweep.cells import read_cells
 
+RELEASED = Path(__file__).parent / "released"
 ATOMS = [[3.5, 1, 0.16], [-5, 1, 0.84]]
 SOLVES = {"job": "solve", "packets": 5, "prior": {"atoms": ATOMS}, "sweep": {"batches": [2, 12]}}
 FILE = """\
@@ -146,7 +149,7 @@ def test_games_with_a_dotted_key():
 
 def test_a_game_out_of_time_keeps_its_bracket():
     keys = {"batches": 5, "packets": 5, "parameters": {"alpha": [-5, 5], "beta": [0.7, 1]}}
-    (row,), failure, _ = jobs.run_cell("minimax", keys | {"time_limit": 1e-9})
+    (row,), failure, *_ = jobs.run_cell("minimax", keys | {"time_limit": 1e-9})
     assert row["lower"] < 0.84962721 < row["upper"]
     assert "time limit" in failure
 
@@ -188,15 +191,16 @@ def test_a_failed_cell_does_not_stop_the_rest(oabench, tmp_path):
     assert read_csv(tmp_path / "out/table.csv")[0]["packets"] == "'=1+1"
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_sweep_resumes(watched, serial, oabench, how):
+@pytest.mark.parametrize(("kill", "how"), [("killpg", signal.SIGINT), ("kill", signal.SIGKILL)])
+def test_a_stopped_sweep_resumes(watched, serial, oabench, kill, how):
+    """Ctrl-C reaches the workers too. A kill reaches only their parent."""
     (hold := watched.folder / "hold6").touch()
     with watched.running("--workers=2") as process:
         worker = watched.holder(6)
         until(lambda: len(saved_cells(watched.journal)) == 7)
         with pytest.raises(oa.InputError, match="Another sweep"):
             oa.sweep(watched.file)
-        os.killpg(process.pid, how)
+        getattr(os, kill)(process.pid, how)
         _, messages = process.communicate(timeout=60)
     until(lambda: gone(worker))
     assert process.returncode == (130 if how == signal.SIGINT else -how)
@@ -260,6 +264,38 @@ def test_a_cluster_with_a_worker_killed_midway(watched, cluster, serial):
     assert watched.holder(6).pid != worker.pid
 
 
+def test_a_lost_scheduler_is_one_message(watched):
+    pytest.importorskip("distributed")
+    address = watched.folder / "scheduler.json"
+    command = [sys.executable, "-m", "distributed.cli.dask_scheduler", "--host=127.0.0.1", "--port=0"]
+    command += ["--no-dashboard", "--dashboard-address=127.0.0.1:0", "--scheduler-file", address]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as scheduler:
+        try:
+            until(lambda: address.exists() and address.read_text().endswith("}"))
+            with watched.running("--scheduler", json.loads(address.read_text())["address"]) as process:
+                assert any("Receive client connection" in line for line in scheduler.stderr)
+                time.sleep(0.5)
+                scheduler.kill()
+                _, messages = process.communicate(timeout=120)
+        finally:
+            scheduler.kill()
+    assert (process.returncode, messages.count("\n")) == (2, 1), messages
+    assert "scheduler" in messages
+
+
+def test_a_worker_of_another_version_is_refused(watched, cluster):
+    def pretend():
+        from oabench._sweep import jobs
+
+        jobs.this_version = lambda: "9.9"
+
+    with cluster.get_client() as client:
+        client.run(pretend)
+    with pytest.raises(oa.InputError, match=r"A worker runs oabench 9\.9"):
+        oa.sweep(watched.file, scheduler=cluster.scheduler_address)
+    assert saved_cells(watched.journal) == []
+
+
 @pytest.mark.slow
 def test_a_cell_that_kills_every_cluster_worker_fails_alone(watched, cluster):
     (watched.folder / "die3").touch()
@@ -285,6 +321,10 @@ def test_another_sweep_is_refused(tmp_path, monkeypatch):
     for text, message in (
         (before.replace('"version": 1', '"version": 2'), "format 2"),
         (before + "nonsense\n", "Line 4"),
+        (before + "[" * 1000 + "\n", "Line 4"),
+        (before + '{"cell": 7, "rows": [], "failure": null, "seconds": 0}\n', "Line 4"),
+        (before + '{"cell": 1, "rows": [3], "failure": null, "seconds": 0}\n', "Line 4"),
+        ("[" * 1000, "not a sweep's journal"),
         ("my notes\n", "not a sweep's journal"),
     ):
         journal.write_text(text)
@@ -294,6 +334,28 @@ def test_another_sweep_is_refused(tmp_path, monkeypatch):
         oa.sweep(SOLVES, journal, restart=True)
     journal.write_text(before)
     assert oa.sweep(SOLVES | {"packets": 6}, journal, workers=1, restart=True).resumed == 0
+
+
+@pytest.mark.parametrize("name", ["solves", "games", "indices", "policies"])
+def test_a_journal_of_the_first_release_opens_whole_with_a_warning(oabench, tmp_path, name):
+    """Release 0.1.0 wrote each journal and its table."""
+    for suffix in (".toml", ".journal"):
+        shutil.copy(RELEASED / f"{name}{suffix}", tmp_path)
+    done = oabench("sweep", f"{name}.toml")
+    assert re.match(rf"Warning: {name}.journal has \d cells from oabench 0.1.0, and this is", done.stderr)
+    assert read_csv(tmp_path / f"{name}.csv") == read_csv(RELEASED / f"{name}.csv")
+    assert (tmp_path / f"{name}.journal").read_bytes() == (RELEASED / f"{name}.journal").read_bytes()
+
+
+def test_an_unfinished_journal_of_the_first_release_is_finished(tmp_path):
+    *kept, _ = (RELEASED / "indices.journal").read_text().splitlines(keepends=True)
+    (journal := tmp_path / "saved").write_text("".join(kept))
+    for resumed in (2, 3):
+        with pytest.warns(UserWarning, match=r"has 2 cells from oabench 0\.1\.0,"):
+            assert oa.sweep(RELEASED / "indices.toml", journal).resumed == resumed
+    with warnings.catch_warnings(action="error"):
+        oa.sweep(RELEASED / "indices.toml", journal, restart=True, workers=1)
+        assert oa.sweep(RELEASED / "indices.toml", journal).resumed == 3
 
 
 def test_a_table_without_a_journal_is_kept(oabench, tmp_path):
@@ -351,6 +413,6 @@ def test_the_published_minimax_values():
     assert shown
     assert shown == {batches: f"{sum(brackets[int(batches)]) / 2:.6f}" for batches in shown}
     for batches in (2, 10, 15, 46, 200):
-        (row,), failure, _ = jobs.run_cell(cells.job, cells.settings(batches - 2))
+        (row,), failure, *_ = jobs.run_cell(cells.job, cells.settings(batches - 2))
         assert not failure
         assert max(row["lower"], brackets[batches][0]) <= min(row["upper"], brackets[batches][1])
