@@ -37,13 +37,20 @@ RANGES = {
     "beta reference kappa scale sd v": magnitudes(1e-6, 1e4),
     "shape": magnitudes(0.6, 5e7),
     "eta": magnitudes(1e-8, 30.0),
+    "a b successes failures plays expected": magnitudes(1e-2, 1e9),
+    "rate baseline chance step tail term": magnitudes(1e-6, 0.999),
 }
 BY_NAME = {name: strategy for names, strategy in RANGES.items() for name in names.split()}
 
 
 @st.composite
 def arguments_of(draw, kernel):
-    values = {argument.name: draw(BY_NAME[argument.name]) for argument in kernel.arguments}
+    values = {
+        argument.name: draw(
+            BY_NAME.get(argument.name, magnitudes(1e-6, 1.0) if argument.is_positive else signed(1e3))
+        )
+        for argument in kernel.arguments
+    }
     # The gain underflows far from the centre.
     if kernel.name == "conjugate_gain":
         values["mean"] = draw(signed(30)) * math.sqrt(values["scale"] / (values["kappa"] * values["shape"]))

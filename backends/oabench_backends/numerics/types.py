@@ -14,5 +14,8 @@ Real: TypeAlias = float | Fraction
 
 
 def exact(number: Real) -> Fraction:
-    """A float stands for the decimal that it prints as, so 0.16 is 16/100."""
+    """A float stands for the decimal that it prints as, so 0.16 is 16/100. An `mpf` stands for itself."""
+    if hasattr(number, "_mpf_"):
+        negative, mantissa, exponent, _ = number._mpf_
+        return Fraction(-int(mantissa) if negative else int(mantissa)) * Fraction(2) ** int(exponent)
     return Fraction(str(number)) if isinstance(number, float) else Fraction(number)

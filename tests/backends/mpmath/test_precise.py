@@ -18,6 +18,7 @@ from oabench_backends.model.boundaries import Cone, Curve, Level, Odds
 from oabench_backends.model.priors import Points
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.mpmath.precise import precise
+from terminal import pretend_terminal
 
 PAPER = oa.Atoms([(3.5, 1, 0.16), (-5, 1, 0.84)])
 B = oa.Atoms([(2, 1, 0.3), (-3, 0.5, 0.4), (1, 0.5, 0.1), (-1.5, 1, 0.2)])
@@ -228,6 +229,7 @@ def test_what_has_no_exact_form_is_refused():
 
 
 def test_long_steps_show_progress(monkeypatch, capsys):
+    pretend_terminal(monkeypatch)
     monkeypatch.setattr(progress, "PATIENCE_SECONDS", -1)
     regret([3, 3, 3], [Cone(0.1), Level(0.0)], -1, 1, 2)
     shown = capsys.readouterr()
