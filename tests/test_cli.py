@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import shlex
-import signal
 import subprocess
 import sys
 import venv
@@ -17,6 +16,7 @@ import pytest
 import oabench as oa
 from oabench.cli import main
 from reference import PAPER_REGRETS
+from terminal import interrupt_at
 
 ROOT = Path(__file__).parent.parent
 PNG = b"\x89PNG"
@@ -200,22 +200,13 @@ def test_help_imports_nothing_heavy(oabench):
     assert not imported & {"numpy", "scipy", "sympy", "matplotlib", "numba", "mpmath"}
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 def test_a_long_solve_shows_progress_and_stops_cleanly(tmp_path):
     (tmp_path / "long.toml").write_text(
         "batches = 10000\npackets = 2\nbackend = 'numpy'\nprior.atoms = [[2, 1, 0.5], [-2, 0.5, 0.5]]"
     )
     (tmp_path / "rule.json").write_text("an earlier rule")
-    with subprocess.Popen(
-        [sys.executable, "-m", "oabench", "solve", "long.toml", "-o", "rule.json", "--json"],
-        cwd=tmp_path,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-    ) as process:
-        bar = process.stderr.read(7)
-        process.send_signal(signal.SIGINT)
-        out, err = process.communicate()
-    assert (bar.strip(), process.returncode, out, b"Traceback" in err) == (b"Stages", 130, b"", False)
+    done = interrupt_at("Stages", "solve", "long.toml", "-o", "rule.json", "--json", cwd=tmp_path)
+    assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (130, "", False)
     assert (tmp_path / "rule.json").read_text() == "an earlier rule"
 
 

@@ -14,6 +14,7 @@ import oabench as oa
 from oabench._minimax.oracle import Oracle
 from oabench.cli import main
 from oabench_backends import progress
+from terminal import pretend_terminal
 
 VALUE = 0.47926539
 RAMP = game_of([5, 12, 27, 64, 147, 342], "avoidable", beta=(0.014, 1))
@@ -90,6 +91,7 @@ def test_the_command_takes_a_time_limit(oabench, tmp_path):
 
 
 def test_progress_shows_the_bracket(monkeypatch, capsys):
+    pretend_terminal(monkeypatch)
     monkeypatch.setattr(progress, "PATIENCE_SECONDS", -1)
     monkeypatch.setattr(progress, "REFRESH_SECONDS", -1)
     oa.minimax(PAPER)

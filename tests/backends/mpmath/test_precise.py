@@ -233,5 +233,5 @@ def test_long_steps_show_progress(monkeypatch, capsys):
     monkeypatch.setattr(progress, "PATIENCE_SECONDS", -1)
     regret([3, 3, 3], [Cone(0.1), Level(0.0)], -1, 1, 2)
     shown = capsys.readouterr()
-    assert "Integrals" in shown.err
+    assert "Stages" in shown.err
     assert not shown.out
