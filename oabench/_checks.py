@@ -98,9 +98,13 @@ def known_keys(where: str, keys: Iterable[str], known: Collection[str]) -> None:
             raise InputError(f"Unknown key {quoted(key)} in {where}. {suggestion(key, known)}")
 
 
-def exact_number(key: str, value: object) -> float | Fraction:
+def exact_number(key: str, value: Any) -> float | Fraction:
     """A float where that prints as the same decimal, and otherwise a fraction, so that no digit is lost."""
     number = finite(key, value)
+    if hasattr(value, "_mpf_") and number:
+        from oabench_backends.numerics.types import exact  # which would load NumPy at start-up
+
+        value = exact(value)
     if isinstance(value, int | Decimal | Fraction) and Fraction(value) != Fraction(repr(number)):
         return Fraction(value)
     return number
