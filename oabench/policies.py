@@ -8,19 +8,32 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
-from attrs import NOTHING, asdict, evolve, fields, frozen
+from attrs import NOTHING, asdict, evolve, field, fields, frozen
 
-from oabench._checks import finite, one_of, positive, whole
+from oabench._checks import finite, listed, one_of, positive, whole
 from oabench._errors import InputError
 from oabench_backends.numerics.types import Floats
 
 if TYPE_CHECKING:
     from oabench._play.agent import Agent
 
-__all__ = ["KLUCB", "UCB1", "UCB2", "EpsilonGreedy", "Index", "Policy", "Thompson", "UCB1Normal", "UCB1Tuned"]
+__all__ = [
+    "KLUCB",
+    "UCB1",
+    "UCB2",
+    "EpsilonGreedy",
+    "Index",
+    "Policy",
+    "Thompson",
+    "Tunable",
+    "UCB1Normal",
+    "UCB1Tuned",
+]
 
 IndexFunction: TypeAlias = Callable[[float, float, float, float], float]
 PolicyLike: TypeAlias = "Policy | str | IndexFunction"
+
+MOST_CHOICES = 1_000
 
 
 def _check_fraction(key: str, value: object) -> None:
@@ -188,9 +201,39 @@ class Index(Policy):
         return getattr(self.function, "__name__", self.NAME).replace("<lambda>", self.NAME)
 
     def _scoring(self) -> tuple[Any, Floats]:
-        from oabench._play import scores
+        from oabench._play import user_index
 
-        return scores.of_function(self.function), np.array([self.opening], float)
+        return user_index.scores(self.function), np.array([self.opening], float)
+
+
+def _choices(given: Any) -> tuple[Any, ...]:
+    if not (values := listed(given)) or len(values) > MOST_CHOICES:
+        raise InputError(f"choices must list from 1 to {MOST_CHOICES:,} values of the setting.")
+    return tuple(value.item() if isinstance(value, np.generic) else value for value in values)
+
+
+@frozen
+class Tunable:
+    """A rule or a policy with a setting, which `oabench.compare` tunes for the least worst regret.
+
+    Args:
+        make: Gives the `Rule`, the policy or the index function for a value of the setting.
+        choices: The values to try, in any order.
+        setting: Its name in the table.
+        usual: A value to rank untuned too.
+
+    >>> Tunable(lambda alpha: UCB2(alpha), [0.01, 0.1], "alpha").choices
+    (0.01, 0.1)
+    """
+
+    make: Callable[[Any], Any]
+    choices: tuple[Any, ...] = field(converter=_choices)
+    setting: str = "setting"
+    usual: Any = None
+
+    def __attrs_post_init__(self) -> None:
+        if not callable(self.make):
+            raise InputError("make must be a function that takes a value of the setting.")
 
 
 NAMED: dict[str, type[Policy]] = {

@@ -5,7 +5,7 @@ them. Numba's cache notices changes to a function's own file only, so all that t
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numba
@@ -14,6 +14,7 @@ from numba import types
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from oabench_backends.caching import cached
 from oabench_backends.numerics.types import Floats
 
 LANES = 64
@@ -35,21 +36,34 @@ with fewer plays than that go first, whatever their scores."""
 _RNG = numba.typeof(np.random.default_rng(0))  # type: ignore[no-untyped-call]
 _FLOATS, _INTEGERS = types.float64[::1], types.int64[::1]
 SCORE = types.float64(numba.from_dtype(ARM)[::1], types.int64, types.int64, _FLOATS, _RNG)
-PLAY = types.void(
-    *(types.FunctionType(SCORE), _FLOATS, _RNG),
-    *(_FLOATS, _FLOATS, _RNG, numba.from_dtype(TURN)),
-    *(_INTEGERS, _INTEGERS, types.float64[:, :, ::1], _FLOATS),
-    *(_INTEGERS, _INTEGERS),
-)
 
-compiled: Callable[[Callable[..., Any]], Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
-inlined: Callable[[Callable[..., Any]], Any] = numba.njit(cache=True, forceinline=True, error_model="numpy")
+
+def play_signature(in_batches: bool) -> Any:
+    return types.void(
+        *(types.FunctionType(SCORE), _FLOATS, _RNG),
+        *(types.float64[:, ::1], _FLOATS, _RNG, numba.from_dtype(TURN)),
+        *(_INTEGERS, _INTEGERS if in_batches else types.none, _INTEGERS),
+        *(types.float64[:, :, ::1], _FLOATS, _FLOATS, _INTEGERS, _INTEGERS),
+    )
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    return cached(numba.njit(nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    return cached(numba.njit(forceinline=True, error_model="numpy")(function))
 
 
 @inlined
 def padded(lanes: int) -> int:
     """Whole vectors of eight are quicker than a ragged end. The spare lanes are never read."""
     return lanes if lanes < 4 else (lanes + 7) & -8
+
+
+@inlined
+def new_key(rng: Generator) -> np.uint64:
+    return np.uint64(rng.random() * 2**53)
 
 
 @inlined
@@ -92,7 +106,11 @@ def record(arm: Records, lane: int, reward: float, played: bool) -> None:
     # they are, so that arms with equal counts tie exactly.
     origin = reward if played & (plays == 1) & (reward != 1) else origin
     excess = reward - origin if played else 0.0
-    total, squares = arm.total[lane] + excess, arm.squares[lane] + excess * excess
+    _store(arm, lane, plays, origin, arm.total[lane] + excess, arm.squares[lane] + excess * excess)
+
+
+@inlined
+def _store(arm: Records, lane: int, plays: float, origin: float, total: float, squares: float) -> None:
     shift, inverse = total / max(plays, 1.0), 1 / max(plays, 1.0)
     arm.plays[lane], arm.origin[lane], arm.total[lane], arm.squares[lane] = plays, origin, total, squares
     arm.mean[lane] = origin + shift
@@ -106,13 +124,28 @@ def reward_of(mean: float, sd: float, noise: float) -> float:
 
 
 @inlined
-def tally(arms: Records, lane: int, last: int, gaps: Floats) -> tuple[float, float, float]:
-    """The regret, the number of plays of a best arm, and whether the last play was of a worse one."""
+def record_batch(arm: Records, lane: int, size: int, mean: float, sd: float, world: Generator) -> None:
+    """Draws only the sums of a batch's rewards, so that its size costs nothing."""
+    if sd:
+        average = mean + sd * world.standard_normal() / math.sqrt(size)
+        origin = arm.origin[lane] if arm.plays[lane] else average
+        total = size * (average - origin)
+        squares = total * (average - origin) + 2 * sd * sd * world.standard_gamma((size - 1) / 2)
+    else:
+        origin, total = 0.0, float(world.binomial(size, mean))
+        squares = total
+    _store(arm, lane, arm.plays[lane] + size, origin, arm.total[lane] + total, arm.squares[lane] + squares)
+
+
+@inlined
+def tally(arms: Records, lane: int, last: int, surplus: int, gaps: Floats) -> tuple[float, float]:
+    """The regret and the number of plays of a best arm, before the `last` arm's latest `surplus` plays."""
     regret = best_plays = 0.0
     for j in range(len(arms)):
-        regret += gaps[j] * arms[j].plays[lane]
-        best_plays += (gaps[j] == 0) * arms[j].plays[lane]
-    return regret, best_plays, 1.0 * (gaps[last] > 0)
+        plays = arms[j].plays[lane] - surplus * (j == last)
+        regret += gaps[j] * plays
+        best_plays += (gaps[j] == 0) * plays
+    return regret, best_plays
 
 
 @compiled
@@ -120,51 +153,64 @@ def play(
     score: Score,
     settings: Floats,
     rng: Generator,
-    means: Floats,
+    block_means: Floats,
     sds: Floats,
     world: Generator,
     turn: Records,
     edges: Integers,
+    batches: Integers | None,
     checkpoints: Integers,
     tallies: Floats,
+    mistakes: Floats,
     arm_plays: Floats,
     done: Integers,
     halted: Integers,
 ) -> None:
     """Plays the runs between each two `edges` together, and fills `tallies[:, checkpoint, run]`.
 
-    Arms are Bernoulli if their sds are 0. Another thread may read `done[0]` and set `halted[0]`.
+    `block_means` has a row for each block of runs, or one for all. Arms are Bernoulli if their sds are 0.
+    `mistakes` counts the runs in which a checkpoint's own play was of a worse arm. Another thread may read
+    `done[0]` and set `halted[0]`.
     """
-    best, gaussian = 0, sds[0] > 0
-    for j in range(len(means)):
-        best = j if means[j] > means[best] else best
-    gaps, best_mean, best_sd = means[best] - means, means[best], sds[best]
+    gaussian = sds[0] > 0
     for block in range(len(edges) - 1):
+        means, best = block_means[block % len(block_means)], 0
+        for j in range(len(means)):
+            best = j if means[j] > means[best] else best
+        gaps, best_mean, best_sd = means[best] - means, means[best], sds[best]
         arms, lanes = np.zeros(len(means), ARM), edges[block + 1] - edges[block]
-        favourite, point, key = arms[best], 0, np.uint64(world.random() * 2**53)
-        for n in range(checkpoints[-1]):
-            if halted[0]:
-                return
-            if gaussian:
-                for lane in range(lanes):
-                    turn.noise[lane] = world.standard_normal()
-            else:
-                for lane in range(padded(lanes)):
-                    turn.noise[lane] = uniform(key, n * LANES + lane)
+        favourite, key = arms[best], new_key(world)
+        n = batch = point = 0
+        while point < len(checkpoints) and not halted[0]:
             pick(arms, lanes, score(arms, lanes, n, settings, rng), turn, rng)
-            # Most lanes play the best arm, and those are recorded all at once.
-            for lane in range(padded(lanes)):
-                record(
-                    favourite, lane, reward_of(best_mean, best_sd, turn.noise[lane]), turn.arm[lane] == best
-                )
-            for lane in range(lanes):
-                j = turn.arm[lane]
-                if j != best:
-                    record(arms[j], lane, reward_of(means[j], sds[j], turn.noise[lane]), True)
-            done[0] += lanes
-            if n + 1 == checkpoints[point]:
+            size = 1
+            if batches is not None:
+                size, batch = batches[batch], batch + 1
                 for lane in range(lanes):
-                    for row, value in enumerate(tally(arms, lane, turn.arm[lane], gaps)):
+                    j = turn.arm[lane]
+                    record_batch(arms[j], lane, size, means[j], sds[j], world)
+            else:
+                if gaussian:
+                    for lane in range(lanes):
+                        turn.noise[lane] = world.standard_normal()
+                else:
+                    for lane in range(padded(lanes)):
+                        turn.noise[lane] = uniform(key, n * LANES + lane)
+                # Most lanes play the best arm, and those are recorded all at once.
+                for lane in range(padded(lanes)):
+                    reward = reward_of(best_mean, best_sd, turn.noise[lane])
+                    record(favourite, lane, reward, turn.arm[lane] == best)
+                for lane in range(lanes):
+                    j = turn.arm[lane]
+                    if j != best:
+                        record(arms[j], lane, reward_of(means[j], sds[j], turn.noise[lane]), True)
+            n += size
+            done[0] += lanes
+            while point < len(checkpoints) and checkpoints[point] <= n:
+                for lane in range(lanes):
+                    last = turn.arm[lane]
+                    mistakes[point] += gaps[last] > 0
+                    for row, value in enumerate(tally(arms, lane, last, n - checkpoints[point], gaps)):
                         tallies[row, point, edges[block] + lane] = value
                 point += 1
         for j in range(len(arms)):
@@ -172,7 +218,7 @@ def play(
                 arm_plays[j] += arms[j].plays[lane]
 
 
-def streams(seed: int | None, job: int = 0) -> tuple[Generator, Generator]:
+def streams(seed: int | Sequence[int] | None, job: int = 0) -> tuple[Generator, Generator]:
     """A job's random numbers: the policy's, and the rewards'."""
     rng, world = (
         Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(job, use)))) for use in range(2)

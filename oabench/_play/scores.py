@@ -1,17 +1,12 @@
 """Each policy's scores, in the form that the engine calls. See `engine.Score`."""
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any
 
-import numba
-from numba.core.errors import NumbaError
 from numba.extending import register_jitable
 from numpy.random import Generator
 
-from oabench._errors import InputError
-from oabench._play.engine import URGENT, Records, Score, compiled, inlined, padded
+from oabench._play import draws
+from oabench._play.engine import LANES, URGENT, Records, compiled, inlined, new_key, padded
 from oabench_backends.host import bandit_kernels as formulas
 from oabench_backends.numerics.types import Floats
 
@@ -20,7 +15,7 @@ for _formula in vars(formulas).values():
         register_jitable(forceinline=True, error_model="numpy")(_formula)
 
 # Which of an arm's notes holds what.
-EPOCH_END, LOG_EPOCH_END = range(2)
+EPOCH_END, LOG_EPOCH_END, UNDER_WAY = range(3)
 ENTROPY, ENTROPY_PLAYS, BAR = range(3)
 # KL-UCB's indices tie when they are this close.
 RESOLUTION = 1e-14
@@ -64,7 +59,7 @@ def _epoch_end(plays: float, alpha: float) -> float:
 
 @compiled
 def ucb2(arms: Records, lanes: int, n: int, settings: Floats, rng: Generator) -> float:
-    """An arm is in the middle of an epoch exactly when its plays are no τ(r), so empty epochs never arise."""
+    """An epoch runs to the next τ(r), so none is empty. Batches or late rewards may carry an arm past it."""
     alpha, log_n = settings[0], math.log(n)
     for arm in arms:
         begun = 0
@@ -72,13 +67,15 @@ def ucb2(arms: Records, lanes: int, n: int, settings: Floats, rng: Generator) ->
             begun += arm.plays[lane] > arm.notes[EPOCH_END, lane]
         for lane in range(lanes if begun else 0):
             if arm.plays[lane] > arm.notes[EPOCH_END, lane]:
-                end = _epoch_end(arm.plays[lane], alpha)
+                end = arm.notes[EPOCH_END, lane]
+                end = max(arm.plays[lane], end if arm.notes[UNDER_WAY, lane] else _epoch_end(end + 1, alpha))
                 arm.notes[EPOCH_END, lane], arm.notes[LOG_EPOCH_END, lane] = end, math.log(end)
         for lane in range(padded(lanes)):
             index = formulas.ucb2(
                 arm.mean[lane], arm.weight[lane], arm.notes[LOG_EPOCH_END, lane], log_n, alpha
             )
-            arm.score[lane] = URGENT / 2 if arm.plays[lane] < arm.notes[EPOCH_END, lane] else index
+            arm.notes[UNDER_WAY, lane] = under_way = 1.0 * (arm.plays[lane] < arm.notes[EPOCH_END, lane])
+            arm.score[lane] = URGENT / 2 if under_way else index
     return 1.0
 
 
@@ -94,22 +91,37 @@ def greedy(arms: Records, lanes: int, n: int, settings: Floats, rng: Generator) 
     return 0.0
 
 
+@inlined
+def _posterior(arm: Records, lane: int) -> tuple[float, float]:
+    wins = arm.total[lane] + arm.origin[lane] * arm.plays[lane]
+    return 1 + wins, 1 + arm.plays[lane] - wins
+
+
 @compiled
 def thompson_beta(arms: Records, lanes: int, n: int, settings: Floats, rng: Generator) -> float:
-    for lane in range(lanes):
-        for arm in arms:
-            wins = arm.total[lane] + arm.origin[lane] * arm.plays[lane]
-            arm.score[lane] = rng.beta(1 + wins, 1 + arm.plays[lane] - wins)
+    key = new_key(rng)
+    for j in range(len(arms)):
+        arm, unsure = arms[j], 0
+        for lane in range(padded(lanes)):
+            a, b = _posterior(arm, lane)
+            arm.score[lane] = score = draws.quick_beta(a, b, key, (j * LANES + lane) * draws.STRIDE)
+            unsure += score == draws.UNSURE
+        for lane in range(lanes if unsure else 0):
+            if arm.score[lane] == draws.UNSURE:
+                a, b = _posterior(arm, lane)
+                arm.score[lane] = draws.settled_beta(a, b, key, (j * LANES + lane) * draws.STRIDE, rng)
     return 0.0
 
 
 @compiled
 def thompson_student(arms: Records, lanes: int, n: int, settings: Floats, rng: Generator) -> float:
-    for lane in range(lanes):
-        for arm in arms:
+    key = new_key(rng)
+    for j in range(len(arms)):
+        arm = arms[j]
+        for lane in range(padded(lanes)):
             dof = arm.plays[lane] - 1
-            if dof > 0:
-                arm.score[lane] = arm.mean[lane] + math.sqrt(arm.variance[lane] / dof) * rng.standard_t(dof)
+            draw = draws.student(dof, key, (j * LANES + lane) * draws.STRIDE)
+            arm.score[lane] = arm.mean[lane] + math.sqrt(arm.variance[lane] / dof) * draw
     return 2.0
 
 
@@ -150,37 +162,3 @@ def kl_ucb(arms: Records, lanes: int, n: int, settings: Floats, rng: Generator) 
             bar = low if high - low < RESOLUTION else (low + high) / 2
         arms[0].notes[BAR, lane] = bar
     return 1.0
-
-
-def of_function(function: Callable[[float, float, float, float], float]) -> Score:
-    """The scores of a user's index. `settings[0]` is the number of opening plays of each arm."""
-    signature = "float64(float64, float64, float64, float64)"
-    inline: Any = partial(numba.njit, forceinline=True, error_model="numpy")
-    try:
-        # The outer function fixes the types, and leaves any further arguments their defaults.
-        own = inline(getattr(function, "py_func", function))
-        index = inline(signature)(lambda mean, variance, plays, n: own(mean, variance, plays, n))
-    except (NumbaError, TypeError):
-        # Not a function that Numba can compile: it may use SciPy, for one.
-
-        @numba.njit(signature)
-        def index(mean: float, variance: float, plays: float, n: float) -> float:
-            with numba.objmode(value="float64"):
-                value = float(function(mean, variance, plays, n))
-            return value  # noqa: RET504 (Numba cannot return from inside the block)
-
-    @numba.njit(error_model="numpy")
-    def score(arms: Records, lanes: int, n: int, settings: Floats, rng: Generator) -> float:
-        opening, undefined = settings[0], False
-        for arm in arms:
-            for lane in range(lanes):
-                plays = arm.plays[lane]
-                if plays >= opening:
-                    value = index(arm.mean[lane], arm.variance[lane], plays, float(n))
-                    undefined |= value != value
-                    arm.score[lane] = min(value, URGENT / 2)
-        if undefined:
-            raise InputError("The index is NaN for an arm. If it needs more plays first, raise `opening`.")
-        return float(opening)
-
-    return score

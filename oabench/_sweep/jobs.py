@@ -86,15 +86,16 @@ def _index(settings: dict[str, Any]) -> Work:
 
 
 def _simulate(settings: dict[str, Any]) -> Work:
-    optional = ["runs", "seed", "sds", "checkpoints", "quantiles"]
-    _check_keys("simulate", settings, ["arms", "policy", "plays"], optional)
+    optional = ["runs", "seed", "sds", "batches", "checkpoints", "quantiles"]
+    horizon = "batches" if "plays" not in settings and "batches" in settings else "plays"
+    _check_keys("simulate", settings, ["arms", "policy", horizon], optional)
     # A drawn seed would make a resumed table differ from an unbroken one.
     arguments = {"checkpoints": [], "seed": 0, **settings, "policy": _policy(settings["policy"])}
 
     def work() -> list[Row]:
         rows = oa.simulate(**arguments, threads=1).rows()
         if "checkpoints" in settings:
-            return [{"checkpoint": row["plays"]} | row | {"plays": settings["plays"]} for row in rows]
+            return [{"checkpoint": row["plays"]} | row | {"plays": rows[-1]["plays"]} for row in rows]
         return rows
 
     return work

@@ -13,6 +13,9 @@ from oabench.cli.output import AsJson, CsvPath, PlotPath, note, print_json, writ
 def compare(
     problem: Annotated[Path, Argument(help="A problem file, as for `oabench minimax`.")],
     rule: Annotated[list[Path] | None, Option(help="A stored rule to rank too. May be repeated.")] = None,
+    rivals: Annotated[
+        str | None, Option(metavar="LIST", help="Such as ucb1,thompson, or none; all by default.")
+    ] = None,
     runs: Annotated[float, Option(metavar="N", help="Runs at each point, for simulated policies.")] = 10_000,
     seed: Annotated[int, Option(help="For simulated policies.")] = 0,
     csv: CsvPath = None,
@@ -25,7 +28,9 @@ def compare(
     for source in (problem, *(rule or ())):
         spare(source, csv)
     rules = {str(path): oa.load_rule(path) for path in rule or ()}
-    found = oa.compare(oa.read_problem(problem), runs, seed, rules)  # type: ignore[arg-type]
+    names = None if rivals is None else [name.strip().lower() for name in rivals.split(",")]
+    names = [] if names == ["none"] else names
+    found = oa.compare(oa.read_problem(problem), runs, seed, rules, rivals=names)  # type: ignore[arg-type]
     if as_json:
         print_json(found)
     else:

@@ -29,7 +29,10 @@ def simulate(
     alpha: Annotated[str | None, _listing("For ucb2; 0.001 by default. Each value is run.")] = None,
     c: Annotated[str | None, Option("--c", metavar="LIST", help="For epsilon-greedy: exploration.")] = None,
     d: Annotated[str | None, Option("--d", metavar="LIST", help="For epsilon-greedy: least gap.")] = None,
-    plays: Annotated[float, Option(metavar="N", help="Plays in each run.")] = 100_000,
+    plays: Annotated[float | None, Option(metavar="N", help="Plays in each run; 100,000 by default.")] = None,
+    batches: Annotated[
+        str | None, _listing("The number of batches, or their sizes. Each has one arm.")
+    ] = None,
     runs: Annotated[float, Option(metavar="N", help="Independent runs.")] = 100,
     checkpoints: Annotated[str | None, _listing("Plays to report at; 1,2,5,10,… by default.")] = None,
     seed: Annotated[int | None, Option(help="Drawn and reported if left out; 0 for --paper.")] = None,
@@ -44,9 +47,12 @@ def simulate(
     from oabench._bandits.simulation.simulate import simulate
     from oabench._play.arms import Arms
 
+    sizes = _numbers("batches", batches) or [None]
+    if plays is None and len(sizes) == 1:
+        plays = 100_000
     size: dict[str, Any] = {"plays": plays, "runs": runs, "threads": threads}
     if paper:
-        if any((arms, sds, policy, alpha, c, d, checkpoints, plot)):
+        if any((arms, sds, policy, alpha, c, d, batches, checkpoints, plot)):
             raise InputError("--paper fixes the arms, policies, checkpoints and plots. Drop those options.")
         _experiments(size | {"seed": seed or 0}, out or Path("oabench-figures"), csv, as_json)
         return
@@ -58,7 +64,7 @@ def simulate(
     gaussian = Arms.of(means, spreads).gaussian
     settings = {"alpha": _numbers("alpha", alpha), "c": _numbers("c", c), "d": _numbers("d", d)}
     players = [player._for_arms(gaussian) for player in _policies(policy or ["ucb1"], settings)]
-    results = []
+    size["batches"], results = sizes if len(sizes) > 1 else sizes[0], []
     for player in players:
         points = _numbers("checkpoints", checkpoints)
         results.append(simulate(means, player, seed=seed, sds=spreads, checkpoints=points, **size))

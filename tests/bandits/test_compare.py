@@ -11,6 +11,8 @@ from scipy import optimize, stats
 import oabench as oa
 from oabench._bandits.comparison.batched import simulated_regret
 from oabench._bandits.comparison.heuristics import heuristics
+from oabench.policies import Index, Tunable
+from oabench_backends.model.boundaries import Level
 
 SIZES = (3, 4, 8, 15)
 PAPER = oa.Problem(batches=12, packets=5, parameters=oa.Parameters(alpha=(-5, 5), beta=(0.7, 1)))
@@ -147,6 +149,62 @@ def test_a_narrow_peak_is_not_missed():
     alpha = np.linspace(-450, -250, 101)
     dense, _ = simulated_regret(made("ucb1", 1, problem), problem.sizes, alpha, np.ones(101), 1, 20_000, [9])
     assert entry.worst_regret == pytest.approx(dense.max(), abs=6 * entry.worst_error)
+
+
+def own_ucb1(mean, variance, plays, n):
+    return mean + math.sqrt(2 * math.log(n) / plays)
+
+
+def own_normal(scale):
+    return lambda mean, variance, plays, n: mean + scale * math.sqrt(variance / (plays - 1) * math.log(n))
+
+
+@pytest.mark.parametrize("problem", [PAPER, oa.Problem(packets=SIZES, criterion="avoidable")])
+def test_a_users_index_fares_as_the_built_in_one(problem):
+    found = oa.compare(problem, runs=500, rules={"own": own_ucb1}, rivals=["ucb1"])
+    entries = {entry.label: entry for entry in found.entries if not entry.tuned}
+    assert entries.keys() == {"minimax", "own", "ucb1 (scale=1)"}
+    assert entries["own"].regret == pytest.approx(entries["ucb1 (scale=1)"].regret, abs=1e-3)
+
+
+def test_a_users_index_is_tuned_and_keeps_its_opening():
+    rules = {"own": Tunable(own_normal, [8, 0.5, 3], "scale"), "slow": Index(own_normal(0), opening=60)}
+    found = {entry.label: entry for entry in oa.compare(PAPER, 500, rules=rules, rivals=[]).entries}
+    assert found["own (scale=0.5)"].tuned
+    assert found["slow"].worst_regret == pytest.approx(5)
+
+
+def test_a_users_rule_is_tuned_over_choices_in_any_order():
+    def cutoff(level):
+        return oa.Rule.from_function(PAPER, lambda k, x, s: x > level) if level > 0 else levelled(level)
+
+    def levelled(level):
+        return oa.Rule(PAPER, 0, [Level(level)] * 11)
+
+    choices, alpha = [-0.6, -0.18, 0.1, -0.17, -0.4, -0.16, 0], np.linspace(-5, 5, 501)
+    worst = {level: oa.regret(levelled(level), alpha, 1).max() for level in choices}
+    rules = {"cutoff": Tunable(cutoff, np.array(choices), "level", usual=0)}
+    _, tuned, usual = oa.compare(PAPER, rules=rules, rivals=[]).entries
+    assert (tuned.setting, usual.setting) == (f"level={min(worst, key=worst.get)}", "level=0")
+    assert (tuned.worst_regret, usual.worst_regret) == pytest.approx(
+        (min(worst.values()), worst[0]), abs=3e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"rivals": ["thomson"]}, "Did you mean 'thompson'"),
+        ({"rivals": 3}, "rivals must list"),
+        ({"rules": [own_ucb1]}, "must map names"),
+        ({"rules": {"a": "ucb1"}}, "named in rivals"),
+        ({"rules": {"a": lambda k, x, s: x > 0}}, "An index must be a function of"),
+        ({"rules": {"a": Tunable(lambda _: 3, [1])}}, "a must be a Rule"),
+    ],
+)
+def test_bad_entries_are_named(arguments, message):
+    with pytest.raises(oa.InputError, match=message):
+        oa.compare(PAPER, **arguments)
 
 
 def test_a_rule_for_other_batches_is_refused():

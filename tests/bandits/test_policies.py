@@ -5,13 +5,14 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 import literal_policies as literal
 import oabench as oa
 from oabench._bandits.simulation.runs import play_runs
+from oabench._play import scores
 from oabench._play.arms import Arms
-from oabench._play.engine import LANES, streams, uniform
+from oabench._play.engine import ARM, LANES, streams, uniform
 from oabench.policies import KLUCB, UCB1, UCB2, EpsilonGreedy, Index, Thompson, UCB1Normal, UCB1Tuned
 
 # Gaps all differ, so a step in the regret tells the arm.
@@ -30,8 +31,6 @@ CASES = [
     (UCB1Normal(), lambda: literal.ucb1_normal, RARE),
     (KLUCB(), lambda: literal.kl_ucb, BERNOULLI),
     (KLUCB(), lambda: literal.kl_ucb, RARE),
-    (Thompson(), lambda: literal.thompson_beta, BERNOULLI),
-    (Thompson(gaussian=True), lambda: literal.thompson_student, GAUSSIAN),
 ]
 
 
@@ -40,7 +39,7 @@ def test_the_simulator_decides_as_the_definition(policy, transcribe, bandit):
     # UCB1-TUNED's variance term needs some 250 plays of an arm to fall below 1/4.
     (means, sds), runs, plays = bandit, 3, 1500 if policy == UCB1Tuned() else 400
     arms = Arms.of(means, sds)
-    (regrets, _, _), _ = play_runs(policy, arms, np.arange(1, plays + 1), runs, seed=3, threads=1)
+    regrets = play_runs(policy._scoring(), arms, None, np.arange(1, plays + 1), runs, seed=3).regret
     decisions = abs(np.diff(regrets, axis=0, prepend=0)[..., None] - arms.gaps).argmin(axis=-1)
 
     rng, world = streams(3)
@@ -71,6 +70,74 @@ def test_a_live_agent_decides_as_the_definition(policy, transcribe, bandit):
     assert agent.means == pytest.approx([np.mean(own) if own else np.nan for own in rewards], nan_ok=True)
 
 
+def literal_regrets(choose, means, sds, sizes, rng):
+    rewards = [[] for _ in means]
+    for size in sizes:
+        arm = literal.break_tie(choose(rewards, rng), rng)
+        drawn = rng.normal(means[arm], sds[arm], size) if sds else 1.0 * (rng.random(size) < means[arm])
+        rewards[arm] += drawn.tolist()
+    return sum((max(means) - mean) * len(own) for mean, own in zip(means, rewards, strict=True))
+
+
+RAMP = [1, 2, 3, 2, 4, 8, 5, 30, 10, 60]
+
+
+@pytest.mark.parametrize(
+    ("policy", "choose", "bandit", "sizes"),
+    [
+        (Thompson(), literal.thompson_beta, BERNOULLI, [1] * 30),
+        (Thompson(), literal.thompson_student, GAUSSIAN, [1] * 12),
+        (Thompson(), literal.thompson_beta, BERNOULLI, RAMP),
+        (Thompson(), literal.thompson_student, GAUSSIAN, RAMP),
+        (UCB1(), literal.ucb1, BERNOULLI, RAMP),
+        (UCB1Tuned(), literal.ucb1_tuned, ([0.1, 0.3], None), RAMP),
+        (EpsilonGreedy(0.05, 0.2), literal.greedy(0.05, 0.2), BERNOULLI, RAMP),
+        (UCB1Normal(), literal.ucb1_normal, ([0, 1], [3, 1]), [50] * 6),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_regrets_agree_with_the_definition_played_item_by_item(policy, choose, bandit, sizes):
+    (means, sds), rng = bandit, np.random.default_rng(1)
+    regrets = [literal_regrets(choose, means, sds, sizes, rng) for _ in range(600)]
+    run = oa.simulate(means, policy, runs=20_000, seed=1, sds=sds, batches=sizes)
+    assert run.mean_regret[-1] == pytest.approx(np.mean(regrets), abs=4 * stats.sem(regrets))
+    assert run.standard_error[-1] * 20_000**0.5 == pytest.approx(np.std(regrets), rel=0.2)
+
+
+def thompson_scores(score, count, **state):
+    arms, (rng, _) = np.zeros(count // LANES, ARM), streams(2)
+    for name, value in state.items():
+        arms[name] = value
+    score(arms, LANES, 0, np.empty(0), rng)
+    return arms["score"].ravel()
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(0, 0), (0, 3), (1, 0), (2.5, 4), (0, 1e6), (1e9, 1e2)])
+def test_thompson_draws_from_the_beta_posterior(wins, losses):
+    draws = thompson_scores(scores.thompson_beta, 200_000, total=wins, plays=wins + losses)
+    levels = stats.beta.cdf(draws, 1 + wins, 1 + losses)
+    assert stats.kstest(levels, "uniform").pvalue > 1e-3
+    assert [(levels < 0.001).sum(), (levels > 0.999).sum()] == pytest.approx([200, 200], abs=4 * 200**0.5)
+    assert abs(np.corrcoef(levels[LANES:], levels[:-LANES])[0, 1]) < 4 / 200_000**0.5
+
+
+@pytest.mark.parametrize("plays", [2, 5, 1e12])
+def test_gaussian_thompson_draws_from_students_t(plays):
+    draws = thompson_scores(scores.thompson_student, 200_000, mean=3, variance=4 * (plays - 1), plays=plays)
+    assert stats.kstest(draws, stats.t(plays - 1, 3, 2).cdf).pvalue > 1e-3
+
+
+def test_ucb2_is_not_held_in_an_epoch_by_batches_or_late_rewards():
+    agent = UCB2(0.5).start(2, seed=0)
+    for _ in range(40):
+        arm = agent.choose()
+        for _ in range(7):
+            agent.update(arm, 0.5)
+    assert agent.plays.min() > 100
+    run = oa.simulate([0.5, 0.5], UCB2(0.1), 70_000, runs=1, seed=0, batches=1000)
+    assert run.arm_plays.min() > 10_000
+
+
 def test_the_uniform_draws_are_splitmix64():
     published = [6457827717110365317, 3203168211198807973, 9817491932198370423]
     assert [uniform(np.uint64(1234567), count) for count in (1, 2, 3)] == [
@@ -86,7 +153,31 @@ def own_ucb1_through_scipy(mean, variance, plays, n):
     return mean + math.sqrt(special.xlogy(2, n) / plays)
 
 
-@pytest.mark.parametrize("index", [own_ucb1, own_ucb1_through_scipy])
+def own_ucb1_with_an_import(mean, variance, plays, n):
+    from math import log, sqrt
+
+    return mean + sqrt(2 * log(n) / plays)
+
+
+def own_ucb1_with_a_named_error(mean, variance, plays, n):
+    try:
+        return mean + math.sqrt(2 * math.log(n) / plays)
+    except ValueError as error:
+        raise RuntimeError from error
+
+
+def own_ucb1_after_an_error(mean, variance, plays, n):
+    try:
+        return math.log(0 * n)
+    except Exception:
+        return mean + math.sqrt(2 * math.log(n) / plays)
+
+
+def own_ucb1_with_long_integers(mean, variance, plays, n):
+    return mean + math.sqrt(2 * math.log(n) / math.log2(2 ** int(plays)))
+
+
+@pytest.mark.parametrize("index", [value for name, value in list(globals().items()) if "own_ucb1" in name])
 def test_a_users_index_plays_as_the_built_in_one(index):
     own, built_in = (oa.simulate([0.5, 0.7, 0.6], policy, 200, runs=40, seed=1) for policy in (index, "ucb1"))
     assert own.mean_regret.tolist() == built_in.mean_regret.tolist()
@@ -100,6 +191,12 @@ def test_a_users_index_sees_the_variance_after_its_opening():
     assert agent.choose() == 1
     agent.update(1, -10.5)
     assert agent.choose() == 0
+
+
+def test_an_index_that_reads_past_an_array_raises():
+    bonuses = 1 / np.arange(1.0, 21)
+    with pytest.raises(IndexError):
+        oa.simulate([0.5, 0.7], lambda mean, variance, plays, n: mean + bonuses[int(plays)], 100)
 
 
 def test_a_faulty_index_is_reported():

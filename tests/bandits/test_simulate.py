@@ -1,20 +1,26 @@
 """Simulations: their statistics, bounds and seeds, and the command."""
 
 import csv
+import errno
 import json
 import os
-import signal
-import subprocess
-import sys
+import shutil
 import tracemalloc
+from functools import partial
+from pathlib import Path
+from unittest.mock import ANY
 
+import numba
 import numpy as np
 import pytest
 
 import oabench as oa
+import oabench_backends
 from oabench._bandits.simulation.experiments import SETS
 from oabench.policies import UCB2, EpsilonGreedy
+from oabench_backends.caching import cached
 from oabench_backends.host import bandit_kernels
+from terminal import interrupt_at
 
 POLICIES = ["ucb1", "ucb1-tuned", "ucb2", "ucb1-normal", EpsilonGreedy(0.05, 0.2), "thompson", "kl-ucb"]
 
@@ -60,6 +66,23 @@ def test_a_seed_fixes_the_result_whatever_the_threads_and_checkpoints(policy):
     assert rows(7, threads=2) == rows(7, threads=5) == alone
     assert rows(7, checkpoints=[13])[-1] == alone[-1]
     assert [row["mean_regret"] for row in rows(8)] != [row["mean_regret"] for row in alone]
+
+
+@pytest.mark.parametrize("policy", POLICIES, ids=str)
+def test_a_batch_goes_whole_to_one_arm_and_checkpoints_may_cut_it(policy):
+    run = partial(oa.simulate, [0.2, 0.7], policy, runs=200, seed=2, batches=[10**6, 10**9, 5])
+    first = run(checkpoints=[7, 10**6], threads=1)
+    assert [values[0] for values in first.regret_quantiles.values()] == [0, ANY, ANY, pytest.approx(3.5)]
+    assert first.mean_regret[0] / 7 == pytest.approx(first.mean_regret[1] / 10**6)
+    assert first.worse_arm_chance[0] == pytest.approx(1 - first.best_share[0])
+    assert (first.arm_plays.sum(), first.bound) == (pytest.approx(first.plays[-1], abs=1e-3), None)
+    assert run(threads=2).rows()[-1] == first.rows()[-1]
+
+
+def test_a_number_of_batches_divides_the_plays_evenly():
+    run = partial(oa.simulate, [0.5, 0.6], "ucb1", seed=1)
+    assert run(11, batches=3).rows() == run(batches=[3, 4, 4]).rows()
+    assert run(11, batches=11).rows() == run(batches=[1] * 11).rows() == run(11).rows()
 
 
 def test_a_fresh_seed_is_reported():
@@ -139,7 +162,12 @@ def test_bounds_are_shown_only_where_they_hold_and_marked_when_vacuous():
         ({"policy": "ucb1_tuned"}, "Did you mean 'ucb1-tuned'"),
         ({"policy": "epsilon-greedy"}, "no default for c and d"),
         ({"plays": 0}, "plays must be"),
-        ({"runs": 10**9}, "runs must be"),
+        ({"runs": 25_000_000}, "runs must be from 1 to 10,000,000"),
+        ({"runs": 10**7, "plays": 10**6}, "With 19 checkpoints"),
+        ({"plays": None}, "Give plays"),
+        ({"batches": 11}, "batches must be from 1 to 10,"),
+        ({"batches": [4, 0]}, "Each of batches"),
+        ({"batches": [4, 5]}, "add up to 9"),
         ({"seed": -1}, "seed must be"),
         ({"checkpoints": [11]}, "checkpoints must be"),
         ({"quantiles": [50]}, "quantiles must be"),
@@ -205,26 +233,35 @@ def test_a_second_process_compiles_nothing(oabench):
     assert "saved" not in done.stdout
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
+@pytest.mark.parametrize(
+    "arguments", ["simulate --arms 0.5,0.6 --plays 10 --plot a.png", "solve p.toml --backend numba"]
+)
+def test_an_install_that_cannot_be_written_to_runs_with_no_home(oabench, tmp_path, arguments):
+    """Even for root, no folder can be made where a file stands."""
+    for package in (oa, oabench_backends):
+        source = Path(package.__path__[0])
+        copy = shutil.copytree(source, tmp_path / source.name, ignore=shutil.ignore_patterns("__pycache__"))
+        for module in copy.rglob("__init__.py"):
+            (module.parent / "__pycache__").touch()
+    (file := tmp_path / "p.toml").write_text(
+        "batches = 3\npackets = 2\nprior.atoms = [[1, 1, 0.5], [-1, 2, 0.5]]"
+    )
+    kept = {
+        key: value for key, value in os.environ.items() if not key.startswith(("XDG", "NUMBA_CACHE", "MPL"))
+    }
+    done = oabench(*arguments.split(), env=kept | {"HOME": str(file), "USERPROFILE": str(file)})
+    assert done.returncode == 0, done.stderr
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_compiled_code_runs_when_its_cache_is_on_a_full_disk(monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(numba.core.caching.IndexDataCacheFile, "save", full)
+    assert cached(numba.njit(lambda x: 2 * x))(2) == 4
+
+
 def test_ctrl_c_stops_a_long_run_that_shows_progress():
-    command = [
-        sys.executable,
-        "-m",
-        "oabench",
-        "simulate",
-        "--arms",
-        "0.5,0.6",
-        "--plays",
-        "1e11",
-        "--threads",
-        "1",
-    ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-        try:
-            assert b"ucb1" in process.stderr.read(20)
-            process.send_signal(signal.SIGINT)
-            _, rest = process.communicate(timeout=20)
-        finally:
-            process.kill()
-    assert process.returncode == 130
-    assert b"Traceback" not in rest
+    done = interrupt_at("ucb1", "simulate", "--arms", "0.5,0.6", "--plays", "1e11", "--threads", 1)
+    assert (done.returncode, "Traceback" in done.stderr) == (130, False)

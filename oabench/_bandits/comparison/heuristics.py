@@ -5,17 +5,17 @@ sees rewards divided by twice the sd.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from attrs import frozen
 from scipy import special
 
 from oabench._bandits.comparison.batched import Chooser, Seen
+from oabench._bandits.comparison.rivals import Rival
 from oabench._problem.problem import Problem
 from oabench._solver.rule import Rule
-from oabench.policies import UCB2
+from oabench.policies import UCB2, Index
 from oabench_backends.host import bandit_kernels as formulas
 from oabench_backends.model.boundaries import Cone, Level
 from oabench_backends.numerics.types import Array
@@ -24,30 +24,17 @@ SCALES = np.geomspace(1 / 64, 4, 63)
 UCB2_ALPHA = UCB2().alpha
 
 
-@frozen
-class Heuristic:
-    """`make(value)` is the policy at one value of its setting. `choices` explore ever more."""
-
-    name: str
-    make: Callable[[float], Rule | Chooser]
-    setting: str | None = None
-    usual: float | None = None
-    choices: Sequence[float] = ()
-
-
-def heuristics(problem: Problem) -> list[Heuristic]:
-    def scaled(name: str, chooser: Callable[[float, Seen], Array]) -> Heuristic:
-        return Heuristic(name, lambda scale: partial(chooser, scale), "scale", 1, _rounded(SCALES))
+def heuristics(problem: Problem) -> list[Rival]:
+    def scaled(name: str, chooser: Callable[[float, Seen], Array]) -> Rival:
+        return Rival(name, lambda scale: partial(chooser, scale), "scale", 1, _rounded(SCALES))
 
     batches, first = problem.batches, problem.sizes[0]
     levels = _rounded(special.ndtr(np.linspace(1, -3, 63)))
     return [
-        Heuristic("greedy", lambda _: Rule(problem, 0, [Level(0)] * (batches - 1)), usual=0),
-        Heuristic(
-            "explore-then-commit", partial(_commit, problem), "batches", None, range(1, max(2, batches))
-        ),
-        Heuristic("t-test", partial(_futility, problem), "level", 0.05, levels),
-        Heuristic(
+        Rival.fixed("greedy", lambda: Rule(problem, 0, [Level(0)] * (batches - 1))),
+        Rival("explore-then-commit", partial(_commit, problem), "batches", None, range(1, max(2, batches))),
+        Rival("t-test", partial(_futility, problem), "level", 0.05, levels),
+        Rival(
             "epsilon-greedy", lambda c: partial(_epsilon_greedy, c), "c/d²", None, _rounded(first * SCALES)
         ),
         scaled("ucb1", _ucb1),
@@ -55,9 +42,22 @@ def heuristics(problem: Problem) -> list[Heuristic]:
         scaled("ucb2", _ucb2),
         scaled("ucb1-normal", _ucb1_normal),
         # Between Gaussians kl is the squared gap over 2σ², which halves UCB1's bonus. Tuned, they are one.
-        Heuristic("kl-ucb", lambda _: partial(_ucb1, 1 / 2), usual=0),
+        Rival.fixed("kl-ucb", lambda: partial(_ucb1, 1 / 2)),
         scaled("thompson", _thompson),
     ]
+
+
+def index_chooser(policy: Index) -> Chooser:
+    """A user's index sees what the built-in ones for [0, 1] do."""
+    from oabench._play.user_index import on_arrays
+
+    index = on_arrays(policy.function, policy.opening)
+
+    def chooser(seen: Seen) -> Array:
+        unit = 2 * seen.sd
+        return index(seen.mean / unit, seen.variance / unit**2, seen.plays, seen.n) > 0
+
+    return chooser
 
 
 def _rounded(values: Array) -> list[float]:

@@ -34,6 +34,7 @@ class Simulation:
     worse_arm_chance: Floats
     arm_plays: Floats
     bound: Bound | None
+    batches: int | None
 
     def __repr__(self) -> str:
         return (

@@ -8,38 +8,55 @@ from numpy.typing import NDArray
 
 from oabench._bandits.simulation.bounds import bound
 from oabench._bandits.simulation.result import Simulation
-from oabench._checks import finite, whole
+from oabench._checks import finite, listed, whole
 from oabench._errors import InputError
 from oabench._play.arms import Arms
 from oabench.policies import Policy, PolicyLike
 from oabench_backends.numerics.types import Floats
 
 MOST_PLAYS = 10**12
-MOST_TALLIES = 10**8
+MOST_RUNS = MOST_BATCHES = 10**7
+MOST_TALLIES = 10**8  # runs times checkpoints, at 16 bytes each
 QUANTILES = (0.05, 0.5, 0.95, 1.0)
 
 
 def simulate(
     arms: Iterable[float],
     policy: PolicyLike,
-    plays: int,
+    plays: int | None = None,
     runs: int = 100,
     seed: int | None = None,
     *,
     sds: float | Iterable[float] | None = None,
+    batches: int | Iterable[int] | None = None,
     checkpoints: Iterable[int] | None = None,
     quantiles: Iterable[float] = QUANTILES,
     threads: int | None = None,
 ) -> Simulation:
-    """Runs a policy on Bernoulli arms with the means `arms`, or on Gaussian ones if `sds` is given.
+    """Runs a policy many times, and gives its regret, in the units of the rewards.
 
-    The checkpoints default to 1, 2, 5, 10, … and always end at `plays`. Without a seed, a fresh one is drawn
-    and reported. Neither the checkpoints nor the number of threads changes what a seed gives.
+    Args:
+        arms: The arms' means. They are Bernoulli unless `sds` is given.
+        policy: A name such as "ucb1", one of `oabench.policies`, or an index function.
+        plays: The horizon. A list of batches sets it.
+        runs: The number of independent runs.
+        seed: Drawn and reported if left out. Neither checkpoints nor threads change what a seed gives.
+        sds: One standard deviation, or one for each arm, which makes the arms Gaussian.
+        batches: Their number, or a list of their sizes in plays. Each goes whole to the arm that the policy
+            chooses at its start.
+        checkpoints: The plays to report at: 1, 2, 5, 10, … by default, and always the horizon.
+        quantiles: The levels, from 0 to 1, of the quantiles over the runs.
+        threads: All cores by default.
+
+    >>> simulate([0.9, 0.8], "ucb1", plays=1000, batches=10, seed=1).plays[-1].item()
+    1000
     """
     bandit = Arms.of(arms, sds)
     player = Policy.of(policy)._for_arms(bandit.gaussian)
-    points = _checkpoints(checkpoints, whole("plays", plays, 1, MOST_PLAYS))
-    runs = whole(f"With {len(points):,} checkpoints, runs", runs, 1, MOST_TALLIES // len(points))
+    plays, sizes = _horizon(plays, batches)
+    points = _checkpoints(checkpoints, plays)
+    runs = whole("runs", runs, 1, MOST_RUNS)
+    whole(f"With {len(points):,} checkpoints, runs", runs, 1, MOST_TALLIES // len(points))
     seed = secrets.randbits(32) if seed is None else whole("seed", seed, 0)
     threads = None if threads is None else whole("threads", threads, 1)
     levels = [finite("Each of quantiles", level) for level in _listed("quantiles", quantiles)]
@@ -49,8 +66,7 @@ def simulate(
     # Bad input is refused before Numba is loaded.
     from oabench._bandits.simulation.runs import play_runs
 
-    (regrets, best_plays, wrong), arm_plays = play_runs(player, bandit, points, runs, seed, threads)
-    best_plays /= points[:, None]
+    found = play_runs(player._scoring(), bandit, sizes, points, runs, seed, threads, str(player))
     return Simulation(
         str(player),
         tuple(bandit.means.tolist()),
@@ -58,12 +74,31 @@ def simulate(
         runs,
         seed,
         points,
-        *_summary(regrets, levels),
-        *_summary(best_plays, levels),
-        wrong.mean(axis=1) / max(1, np.count_nonzero(bandit.gaps)),
-        arm_plays / runs,
-        bound(player, bandit, points),
+        *_summary(found.regret, levels),
+        *_summary(np.divide(found.best_plays, points[:, None], out=found.best_plays), levels),
+        found.mistakes / runs / max(1, int(np.count_nonzero(bandit.gaps))),
+        found.arm_plays / runs,
+        bound(player, bandit, points) if sizes is None else None,
+        None if sizes is None else len(sizes),
     )
+
+
+def _horizon(plays: int | None, batches: int | Iterable[int] | None) -> tuple[int, NDArray[np.int64] | None]:
+    """The plays, and the batches' sizes, or None if there is a choice at every play."""
+    if (given := listed(batches)) is not None:
+        whole("The number of batches", len(given), 1, MOST_BATCHES)
+        sizes = [whole("Each of batches", size, 1, MOST_PLAYS) for size in given]
+        total = whole("The total of batches", sum(sizes), 1, MOST_PLAYS)
+        if plays is not None and whole("plays", plays, 1) != total:
+            raise InputError(f"plays is {int(plays):,}, but the batches add up to {total:,}. Drop plays.")
+        return total, np.array(sizes, np.int64) if total > len(sizes) else None
+    if plays is None:
+        raise InputError("Give plays, or batches as a list of sizes.")
+    plays = whole("plays", plays, 1, MOST_PLAYS)
+    if batches is None or whole("batches", batches, 1, plays) == plays:
+        return plays, None
+    count = whole("batches", batches, 1, MOST_BATCHES)
+    return plays, plays // count + (np.arange(count) >= count - plays % count)
 
 
 def _listed(key: str, values: Iterable[float]) -> Iterable[float]:
@@ -80,11 +115,11 @@ def _checkpoints(given: Iterable[int] | None, plays: int) -> NDArray[np.int64]:
 
 
 def _summary(values: Floats, levels: list[float]) -> tuple[Floats, Floats, dict[float, Floats]]:
-    runs = values.shape[1]
-    # Measured from the first run, equal runs have an error of exactly 0.
-    error = (
-        (values - values[:, :1]).std(axis=1, ddof=1) / np.sqrt(runs)
-        if runs > 1
-        else np.full(len(values), np.nan)
-    )
-    return values.mean(axis=1), error, dict(zip(levels, np.quantile(values, levels, axis=1), strict=True))
+    """It spoils `values`, as a copy would double the memory."""
+    runs, mean = values.shape[1], values.mean(axis=1)
+    quantiles = np.quantile(values, levels, axis=1, overwrite_input=True)
+    # Measured from one of them, equal runs have an error of exactly 0.
+    values -= values[:, :1].copy()
+    values -= values.mean(axis=1, keepdims=True)
+    error = np.sqrt(np.einsum("ij,ij->i", values, values) / (runs * (runs - 1) or np.nan))
+    return mean, error, dict(zip(levels, quantiles, strict=True))
