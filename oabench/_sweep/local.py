@@ -5,11 +5,12 @@ Each worker is a pool of its own with one cell at a time, so a death is traced t
 
 import os
 import signal
+import sys
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
-from multiprocessing import Pipe
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import Pipe, resource_tracker
 from multiprocessing.connection import Connection
 from threading import Thread
 from typing import Any
@@ -41,7 +42,8 @@ def on_cores(
                     )
                     idle.append(workers[-1])
                 worker = idle.pop()
-                with suppress(BrokenProcessPool):  # it died while idle, through no cell's fault
+                # One that died while idle is dropped, through no cell's fault.
+                with suppress(BrokenProcessPool), _ctrl_c_deferred():
                     future = worker.submit(run_cell, cells.job, cells.settings(waiting[0]))
                     busy[future] = worker, waiting.popleft()
             for future in wait(busy, return_when=FIRST_COMPLETED).done:
@@ -61,6 +63,17 @@ def on_cores(
         with lifeline, held:
             for worker in workers:
                 worker.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """A worker that starts meanwhile inherits the mask, and so is deaf to Ctrl-C even as it loads."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # or it would start later, and clear the mask
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 def _attach(lifeline: Connection) -> None:
