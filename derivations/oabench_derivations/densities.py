@@ -2,7 +2,24 @@
 
 from functools import cache
 
-from sympy import Dummy, Expr, IndexedBase, Sum, diff, exp, expand, factor_terms, gamma, pi, solve, sqrt
+from sympy import (
+    Dummy,
+    Expr,
+    IndexedBase,
+    Sum,
+    Wild,
+    collect,
+    diff,
+    exp,
+    expand,
+    expand_log,
+    factor_terms,
+    gamma,
+    log,
+    pi,
+    solve,
+    sqrt,
+)
 
 total, squares, count = Dummy("total", real=True), Dummy("squares", real=True), Dummy("count", positive=True)
 
@@ -39,14 +56,14 @@ def sum_of_squares(income: Expr, spread: Expr, packets: Expr, centre: Expr = 0) 
     return _about(centre).xreplace({squares: plain}).xreplace({total: income, count: packets, given: spread})
 
 
+def squared_deviations(income: Expr, plain: Expr, packets: Expr) -> Expr:
+    """Σ(xᵢ − their mean)², from Σxᵢ and Σxᵢ²."""
+    return _about(total / count).xreplace({total: income, squares: plain, count: packets})
+
+
 def pooled(old: tuple[Expr, Expr, Expr], new: tuple[Expr, Expr, Expr]) -> Expr:
     """The squared deviations of two samples taken together, each given as (income, spread, packets)."""
-    together = {
-        total: old[0] + new[0],
-        squares: sum_of_squares(*old) + sum_of_squares(*new),
-        count: old[2] + new[2],
-    }
-    return _about(total / count).xreplace(together)
+    return squared_deviations(old[0] + new[0], sum_of_squares(*old) + sum_of_squares(*new), old[2] + new[2])
 
 
 def joint_from_packets(income: Expr, spread: Expr, packets: Expr, mean: Expr, variance: Expr) -> Expr:
@@ -59,6 +76,15 @@ def joint_from_packets(income: Expr, spread: Expr, packets: Expr, mean: Expr, va
     density = normal(0, 0, variance) ** packets * exp(-distance / (2 * variance))
     ball = (pi * spread) ** ((packets - 1) / 2) / gamma((packets + 1) / 2)
     return density * diff(ball, spread) * diff(income / sqrt(packets), income)
+
+
+def half_line(integrand: Expr, variable: Expr) -> Expr:
+    """∫ from 0 to ∞ of a·zᵖ·exp(−bz): Euler's integral, for p > −1 and b > 0."""
+    power, rate = (Wild(name, exclude=[variable]) for name in ("power", "rate"))
+    slope = expand(diff(expand_log(log(integrand)), variable))
+    found = collect(slope, variable).match(power / variable - rate)
+    power, rate = found[power], found[rate]
+    return integrand.subs(variable, 1) * exp(rate) * gamma(power + 1) / rate ** (power + 1)
 
 
 def without_constants(density: Expr, *variables: Expr) -> Expr:

@@ -14,30 +14,41 @@ def same(left: object, right: object) -> bool:
     return all(_equal(defined(sp.sympify(a)), defined(sp.sympify(b))) for a, b in pairs)
 
 
+def refuted(left: sp.Expr, right: sp.Expr) -> bool:
+    """Whether two formulas differ at some point."""
+    return counterexample(defined(sp.sympify(left - right))) is not None
+
+
+def cancelled(product: sp.Expr) -> sp.Expr:
+    """A product of powers in a normal form, which is 1 if all of it cancels."""
+    gammas = {part: part.func(sp.expand(part.args[0])) for part in product.atoms(sp.gamma)}
+    return sp.exp(_logarithm(product.xreplace(gammas)))
+
+
 def _equal(left: sp.Expr, right: sp.Expr) -> bool:
     if left - right == 0:
         return True
-    if _refuted(left - right):
+    if counterexample(left - right) is not None:
         return False
     left, right = _in_fewer_functions(sp.Tuple(left, right))
     ratio = left / right
     return bool(_logarithm(ratio) == 0 or sp.simplify(left - right) == 0 or sp.simplify(ratio) == 1)
 
 
-def _refuted(gap: sp.Expr) -> bool:
-    """One counterexample spares a long search for a proof."""
+def counterexample(gap: sp.Expr) -> dict[sp.Symbol, sp.Expr] | None:
+    """A point where `gap` is not 0, which spares a long search for a proof."""
     if gap.has(AppliedUndef, sp.Integral):
-        return False
+        return None
     draw = Random(0)
-
-    def at_a_point(sign: int) -> sp.Expr:
+    for sign in (1, -1):
         point = {}
         for symbol in sorted(gap.free_symbols, key=str):
             size = draw.randint(2, 6) if symbol.is_integer else sp.Rational(draw.randint(200, 300), 97)
             point[symbol] = size if symbol.is_nonnegative else sign * size
-        return gap.subs(point).evalf(15)
-
-    return any(value.is_comparable and abs(value) > 1e-60 for value in map(at_a_point, (1, -1)))
+        value = gap.subs(point).evalf(15)
+        if value.is_comparable and abs(value) > 1e-60:
+            return point
+    return None
 
 
 def _in_fewer_functions(formulas: sp.Tuple) -> sp.Tuple:

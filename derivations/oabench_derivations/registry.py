@@ -4,7 +4,7 @@ from oabench_derivations.check import Check
 from oabench_derivations.emit import Emitted
 from oabench_derivations.emit.cuda import Cuda
 from oabench_derivations.emit.python import Mpmath, NumPy
-from oabench_derivations.models import bandits, factored, reduced, unequal
+from oabench_derivations.models import bandits, border, conjugate, counts, factored, losses, reduced, unequal
 from oabench_derivations.paper import invariant, usual
 
 CHECKS: tuple[Check, ...] = (
@@ -13,6 +13,10 @@ CHECKS: tuple[Check, ...] = (
     *unequal.CHECKS,
     *factored.CHECKS,
     *reduced.CHECKS,
+    *losses.CHECKS,
+    *conjugate.CHECKS,
+    *border.CHECKS,
+    *counts.CHECKS,
     *bandits.CHECKS,
 )
 
@@ -20,6 +24,10 @@ KERNELS = (
     *unequal.KERNELS,
     *factored.KERNELS,
     *reduced.KERNELS,
+    *losses.KERNELS,
+    *conjugate.KERNELS,
+    *border.KERNELS,
+    *counts.KERNELS,
 )
 SPECIAL_KERNELS = (*unequal.SPECIAL_KERNELS, *reduced.SPECIAL_KERNELS)
 

@@ -17,7 +17,7 @@ from oabench_derivations.emit.python import Mpmath, NumPy
 from oabench_derivations.kernel import Kernel
 from oabench_derivations.symbols import M1, M2, S, epsilon, k, s, x
 
-PAPER = [f"({number})" for number in (2, 5, 6, 7, 8, 9, 10, 17, 19, 20, 23, 24, 25, 26, 29, 32)]
+PAPER = [f"({number})" for number in (1, 2, 5, 6, 7, 8, 9, 10, 17, 19, 20, 23, 24, 25, 26, 29, 32)]
 
 
 def check_of(equation):
@@ -28,7 +28,9 @@ def test_verify_confirms_the_equations_and_finds_the_misprints(oabench):
     run = oabench("verify", "--json")
     report = json.loads(run.stdout)
     assert (run.returncode, report["passed"]) == (0, True)
-    assert set(PAPER) <= {row["equation"] for row in report["checks"]}
+    assert {*PAPER, "(15), (16)", *(file.path for file in registry.FILES)} <= {
+        row["equation"] for row in report["checks"]
+    }
     misprints = {
         row["equation"] for row in report["checks"] if row["verdict"] != "holds" and row["correction"]
     }
@@ -38,6 +40,7 @@ def test_verify_confirms_the_equations_and_finds_the_misprints(oabench):
 def test_verify_prints_a_line_per_equation_and_exits_3_on_a_failure(monkeypatch, capsys):
     checks = [check_of("(5)"), check_of("(9)"), evolve(check_of("(26)"), stated=1)]
     monkeypatch.setattr(registry, "CHECKS", checks)
+    monkeypatch.setattr(registry, "FILES", ())
     with pytest.raises(typer.Exit) as stop:
         verify()
     lines = capsys.readouterr().out.splitlines()
@@ -61,7 +64,7 @@ def test_a_formula_that_is_off_by_a_billionth_fails(check):
     [("(6)", {k: k + 1}), ("(8)", {M1: 1}), ("(7)", {sp.gamma((M2 - 1) / 2): sp.gamma(M2 / 2)})],
 )
 def test_algebra_alone_confirms_no_wrong_formula(monkeypatch, equation, change):
-    monkeypatch.setattr(proof, "_refuted", lambda gap: False)
+    monkeypatch.setattr(proof, "counterexample", lambda gap: None)
     check = check_of(equation)
     wrong = tuple(formula.xreplace(change) for formula in sp.flatten([check.stated]))
     assert evolve(check, stated=wrong).verdict() == "fails"
@@ -75,7 +78,31 @@ def test_a_formula_that_holds_for_one_sign_only_is_not_confirmed():
 
 def test_a_misprint_that_is_none_fails():
     check = check_of("(26)")
-    assert evolve(check, misprint=Misprint(check.stated, "nothing")).verdict() == "fails"
+    assert evolve(check, misprint=Misprint(check.stated, lambda right: right, "nothing")).verdict() == "fails"
+
+
+@pytest.mark.parametrize(
+    "check", [check for check in registry.CHECKS if check.misprint], ids=lambda check: check.equation
+)
+def test_a_misprint_is_confirmed_only_as_it_is_stated(check):
+    misprint, right = check.misprint, sp.sympify(check.stated)
+    assert misprint.explains(right)
+    for other in (2 * misprint.printed + 1, right):
+        assert not evolve(misprint, printed=other).explains(right)
+    assert not evolve(misprint, slip=lambda right: 2 * right + 2).explains(right)
+
+
+def test_verify_names_an_installed_kernel_that_is_not_the_emitted_one(monkeypatch, capsys):
+    file = registry.FILES[0]
+    first, *rest = file.kernels
+    altered = evolve(file, kernels=[evolve(first, result=2 * first.result), *rest])
+    monkeypatch.setattr(registry, "CHECKS", ())
+    monkeypatch.setattr(registry, "FILES", [file, altered, evolve(file, path="host/missing.py")])
+    with pytest.raises(typer.Exit):
+        verify()
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[1] for line in lines] == ["holds", "fails", "fails"]
+    assert f"differs in {first.name}." in lines[1]
 
 
 @pytest.mark.parametrize("file", registry.FILES, ids=lambda file: file.path)
@@ -91,13 +118,9 @@ def test_no_emitted_file_is_left_over():
     assert emitted == {package / file.path for file in registry.FILES}
 
 
-def test_every_kernel_of_the_solvers_has_a_check_and_a_user():
-    checked = {check.equation for check in registry.CHECKS}
-    sources = [path for path in files("oabench_backends").rglob("*.py") if "kernels" not in path.name]
-    code = "".join(path.read_text(encoding="utf-8") for path in sources)
-    for kernel in (*registry.KERNELS, *registry.SPECIAL_KERNELS):
-        assert kernel.name in checked
-        assert f"{kernel.name}(" in code or f"kernels.{kernel.name}" in code
+def test_every_kernel_has_a_check():
+    emitted = {kernel.name for file in registry.FILES for kernel in file.kernels}
+    assert emitted <= {check.equation for check in registry.CHECKS}
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,22 @@ RANGES = {
     "a b successes failures plays expected": magnitudes(1e-2, 1e9),
     "rate baseline chance step tail term": magnitudes(1e-6, 0.999),
 }
+# The size of terms that cancel within a kernel, whose rounding its users allow for.
+CANCELLING = {
+    "log_laplace_remainder": lambda d, n, place: n * abs(d),
+    "log_rate_ratio": lambda wins, losses, rate, base: wins * base / rate + losses * (1 - base) / (1 - rate),
+}
+BELOW_ONE = {"rate", "baseline", "place", "slope", "chance", "split"}
+COUNTS = {"n", "packets", "dof", "shape"}
 BY_NAME = {name: strategy for names, strategy in RANGES.items() for name in names.split()}
+# Arguments that are bound by the others, from a number between 0 and 1.
+WITHIN_DOMAIN = {
+    "cone_statistic": lambda part, t, **_: {"slope": -part * math.sqrt(t)},
+    "log_laplace_remainder": lambda part, n, **_: {
+        "d": (part - 0.5) / math.sqrt(n),
+        "place": 2 * part - 0.99,
+    },
+}
 
 
 @st.composite
@@ -54,7 +69,18 @@ def arguments_of(draw, kernel):
     # The gain underflows far from the centre.
     if kernel.name == "conjugate_gain":
         values["mean"] = draw(signed(30)) * math.sqrt(values["scale"] / (values["kappa"] * values["shape"]))
+    if kernel.name in WITHIN_DOMAIN:
+        values |= WITHIN_DOMAIN[kernel.name](draw(st.floats(0, 0.99)), **values)
     return list(values.values())
+
+
+def ordinary(kernel):
+    """Distinct fractions within its domain."""
+    return [
+        sp.Rational(7 + 3 * place, 3 + place**2) / (5 if argument.name in BELOW_ONE else 1)
+        + 2 * (argument.name in COUNTS)
+        for place, argument in enumerate(kernel.arguments)
+    ]
 
 
 def on(arithmetic, name):
@@ -79,6 +105,7 @@ def assert_agrees(kernel, function):
             reference(*values[:i], value * (1 + nudge), *values[i + 1 :]) for i, value in enumerate(values)
         )
         size = abs(exact) + sum(abs(other - exact) for other in moved) / nudge + kernel.name.startswith("log")
+        size += CANCELLING.get(kernel.name, lambda *_: 0)(*values)
         assert abs(float(function(*values)) - exact) <= size * (
             SPECIAL_ROUNDING if kernel in SPECIAL_KERNELS else ROUNDING
         )
@@ -109,7 +136,11 @@ def test_cuda_on_a_device_agrees_with_mpmath(kernel, device):
 @each(KERNELS)
 def test_cuda_compiled_for_the_host_broadcasts_as_numpy_does(kernel):
     arithmetic, random = simulated_gpu.arithmetic(), np.random.default_rng(0)
-    values = [random.uniform(0.5, 2, (5, 1) if place % 2 else 7) for place in range(len(kernel.arguments))]
+    shapes = [(5, 1), (7,)] * len(kernel.arguments)
+    values = [
+        float(value) * random.uniform(0.98, 1.02, shape)
+        for value, shape in zip(ordinary(kernel), shapes, strict=False)
+    ]
     found = getattr(arithmetic.kernels, kernel.name)(*map(arithmetic.to_device, values))
     np.testing.assert_allclose(arithmetic.to_host(found), NUMPY[kernel.name](*values), rtol=1e-13, atol=1e-14)
 
@@ -117,8 +148,7 @@ def test_cuda_compiled_for_the_host_broadcasts_as_numpy_does(kernel):
 @each(ALL)
 @mp.workdps(50)
 def test_mpmath_gives_the_proved_formula_to_50_digits(kernel):
-    values = [sp.Rational(7 + 3 * place, 3 + place**2) for place in range(len(kernel.arguments))]
-    z = sp.Dummy()
+    values, z = ordinary(kernel), sp.Dummy()
 
     def by_integration(dof, end):
         density = mpmath.workdps(60)(sp.lambdify(z, stdtr(dof, z).diff(z), "mpmath"))
@@ -126,7 +156,7 @@ def test_mpmath_gives_the_proved_formula_to_50_digits(kernel):
 
     formula = defined(kernel(*values)).replace(stdtr, by_integration)
     found = MPMATH[kernel.name](*(mp.mpf(value.p) / value.q for value in values))
-    assert abs(found / mp.mpf(formula.evalf(55)) - 1) < 1e-47
+    assert abs(found - mp.mpf(formula.evalf(55))) <= 1e-47 * abs(found)
 
 
 @mp.workdps(50)

@@ -86,7 +86,160 @@ __device__ double log_laplace_tilt(double z, double n) {
     return n * (angle + z * exp(angle)) - angle / 2.0 - log1p((z * z)) / 4.0;
 }
 
+// The z for which an effect's likelihood ratio at w = x/√q is E exp(2z√n·χₙ) times its tilt at 0.
+__device__ double laplace_argument(double w, double n, double effect) {
+    return effect * w / (2.0 * sqrt(n));
+}
+
+// Laplace's method leaves the factor ∫ exp(this) over d > −1, up to a constant; place = z/√(1 + z²).
+__device__ double log_laplace_remainder(double d, double n, double place) {
+    return log1p(d) * (n - 1.0) - n * (d * d) * (place + 1.0) / (2.0 - 2.0 * place) - d * n - log1p(-place) / 2.0;
+}
+
 // The standard deviation, per √β, of the posterior mean's move in one batch.
 __device__ double mean_step_sd(double kappa, double epsilon) {
     return sqrt(epsilon / (kappa * (epsilon + kappa)));
+}
+
+// The regret of giving this share of the items to the incumbent: r₁ in (22), at one point.
+__device__ double stop_loss(double alpha, double share) {
+    return share * fmax(0.0, alpha);
+}
+
+// The regret of giving this share of the items to the challenger: ε·g₂ in (22), at one point.
+__device__ double batch_loss(double alpha, double share) {
+    return share * fmax(0.0, -alpha);
+}
+
+// What a batch loses with the challenger, less what it loses with the incumbent.
+__device__ double relative_loss(double alpha, double share) {
+    return -alpha * share;
+}
+
+// (1), from the incumbent's mean share of the items given a first batch, less 1 unless α > 0.
+__device__ double rule_regret(double alpha, double skip, double misplaced) {
+    return alpha * misplaced * (1.0 - skip) + skip * fmax(0.0, alpha);
+}
+
+// (20): the square of the unit of x, of the risk and of the regret.
+__device__ double income_unit_squared(double variance, double items) {
+    return items * variance;
+}
+
+// The unit of s.
+__device__ double squares_unit(double variance, double packet_size) {
+    return packet_size * variance;
+}
+
+// The unit of α, from that of x.
+__device__ double mean_unit(double income, double items) {
+    return income / items;
+}
+
+// (5) for the mean of n items, when `packets` more have a mean that is higher by `change`.
+__device__ double pooled_mean(double mean, double change, double n, double packets) {
+    const double share = packets / (n + packets);
+    return change * share + mean;
+}
+
+// The posterior's kappa.
+__device__ double posterior_kappa(double kappa, double t) {
+    return kappa + t;
+}
+
+// Twice the posterior's shape.
+__device__ double posterior_dof(double shape, double n) {
+    return n + 2.0 * shape;
+}
+
+// Twice the shape of the posterior, once it is weighted by √β.
+__device__ double weighted_dof(double shape, double n) {
+    return n + 2.0 * shape - 1.0;
+}
+
+// What the prior adds to x.
+__device__ double prior_income(double mean, double kappa) {
+    return kappa * mean;
+}
+
+// What the prior adds to q.
+__device__ double prior_squares(double mean, double kappa, double scale) {
+    return kappa * (mean * mean) + 2.0 * scale;
+}
+
+// The state w of a conjugate prior or posterior.
+__device__ double conjugate_ratio(double mean, double scale) {
+    return mean / sqrt(2.0 * scale);
+}
+
+// The x at which a cone passes q.
+__device__ double cone_threshold(double q, double slope, double x_offset, double q_offset) {
+    return slope * sqrt(q + q_offset) - x_offset;
+}
+
+// The slope of the cone on which a posterior with this kappa has the ratio w.
+__device__ double cone_slope(double w, double kappa) {
+    return kappa * w / sqrt(kappa * (w * w) + 1.0);
+}
+
+// The slope of the cone on which the t statistic has this value.
+__device__ double statistic_slope(double statistic, double t, double n) {
+    return statistic * sqrt(t / (n + (statistic * statistic) - 1.0));
+}
+
+// The t statistic on a cone without offsets, whose slope is less than √t in size.
+__device__ double cone_statistic(double slope, double t, double n) {
+    return slope * sqrt((n - 1.0) / (t - (slope * slope)));
+}
+
+// √q after a batch with z² + v² = ρ², at the standard deviation sd = √β.
+__device__ double root_after(double q, double rho, double sd) {
+    return sqrt(q + (rho * rho) * (sd * sd));
+}
+
+// The v² with which a batch of this z takes √q to r.
+__device__ double deviations_to(double r, double q, double z, double beta) {
+    return ((r * r) - q) / beta - (z * z);
+}
+
+// The density of a batch in ρ and the angle of (v, z), from those of z and v.
+__device__ double polar_density(double rho, double normal, double chi) {
+    return chi * normal * rho;
+}
+
+// What a unit of r along a border adds to the chance below it, from P(V > v), z's density and b′(r).
+__device__ double border_element(double beyond, double normal, double slope, double sd) {
+    return beyond * normal * slope / sd;
+}
+
+// The posterior mean of a rate under Beta(a, b): the chance that the next play succeeds.
+__device__ double rate_mean(double successes, double plays, double a, double b) {
+    return (a + successes) / (a + b + plays);
+}
+
+// The mean of a value that is `won` with this chance, and otherwise `lost`.
+__device__ double play_mean(double chance, double won, double lost) {
+    return chance * (won - lost) + lost;
+}
+
+// `chance` times an arm's lead in mean after a success, from `gap`. step = 1/(a + b + plays + 1).
+__device__ double lead_on_success(double chance, double gap, double step) {
+    return chance * (gap + step * (1.0 - chance));
+}
+
+// The log likelihood ratio of `rate` against `baseline`.
+__device__ double log_rate_ratio(double successes, double failures, double rate, double baseline) {
+    const double change = rate - baseline;
+    return failures * log1p(change / (baseline - 1.0)) + successes * log1p(change / baseline);
+}
+
+// The successes' part of a binomial's log likelihood ratio of their own share against the true rate.
+__device__ double deviance(double successes, double expected) {
+    const double change = successes - expected;
+    return successes * log1p(change / expected) - change;
+}
+
+// E(p − p₀)⁺ under Beta(a, b), of mean `chance` = p₀ + gap. `term` is C(a + b, a)·p₀ᵃ·(1 − p₀)ᵇ.
+__device__ double beta_excess(double chance, double gap, double tail, double term) {
+    return chance * term * (1.0 - chance) + gap * tail;
 }

@@ -36,6 +36,11 @@ def greedy_exploration(n: Array, arms: Array, c: Array, d: Array) -> Array:
     return np.minimum(1, arms * c / (n * d**2))
 
 
+def bernoulli_entropy(mean: Array) -> Array:
+    """The entropy of a mean strictly between 0 and 1, for `divergence`."""
+    return -mean * np.log(mean) - (1 - mean) * np.log(1 - mean)
+
+
 def divergence(mean: Array, entropy: Array, log_q: Array, log_rest: Array) -> Array:
     """KL-UCB's kl(mean, q), from the entropy of the mean, log q and log(1 − q)."""
     return -entropy - log_q * mean - log_rest * (1 - mean)

@@ -32,7 +32,7 @@ class Batch:
 
     def root(self, q: Long, rho: Long) -> Long:
         """√q, after the batch."""
-        return mp.sqrt(q + (self.sigma * rho) ** 2)
+        return kernels.root_after(q, rho, self.sigma)
 
     def parts(self, q: Long, border: Border) -> list[Long]:
         """Edges in ρ, between which both the batch's density and the border are smooth."""
@@ -87,13 +87,12 @@ class Approach:
             return (border.x(r) - centre) / batch.sd
 
         def deviations(r: Long, score: Long) -> Long:
-            z = score + batch.drift
-            return (r * r - self.q) / batch.beta - z * z
+            return kernels.deviations_to(r, self.q, score + batch.drift, batch.beta)
 
         def element(r: Long) -> Long:
             squares = deviations(r, z := score(r))
             beyond = 1 - batch.chi.below(mp.sqrt(squares)) if squares > 0 else 1
-            return beyond * normal.density(z) * border.slope(r) / batch.sd
+            return kernels.border_element(beyond, normal.density(z), border.slope(r), batch.sd)
 
         low, high = (batch.root(self.q, rho) for rho in batch.radii(tolerance))
         monotone, roughly = split(low, high, border.turns), mp.sqrt(mp.eps) * high
@@ -164,13 +163,16 @@ class Opening:
 
         def element(angle: Long) -> Long:
             v, z = (rho * part for part in mp.cos_sin(angle))
-            density = (
-                batch.normal.density(z - batch.drift) * batch.chi.density(v) if v < batch.chi.high else 0
+            normal, chi = (
+                batch.normal.density(z - batch.drift),
+                batch.chi.density(v) if v < batch.chi.high else 0,
             )
+            density = normal * chi
             if 10 * density <= batch.tolerance:
                 return mp.zero
             # A rare state needs fewer digits.
-            return rho * density * approach.stops(batch.sd * z, batch.tolerance / min(10 * density, 1))
+            stops = approach.stops(batch.sd * z, batch.tolerance / min(10 * density, 1))
+            return kernels.polar_density(rho, normal, chi) * stops
 
         singularities = [
             mp.asin(z / rho)

@@ -47,8 +47,8 @@ def read(boundary: Threshold) -> tuple[Map, list[Long]]:
             level = long(boundary.x)
             return lambda r: level, []
         case Cone():
-            slope, x_offset, q_offset = map(long, (boundary.slope, boundary.x_offset, boundary.q_offset))
-            return lambda r: slope if mp.isinf(slope) else slope * mp.sqrt(r * r + q_offset) - x_offset, []
+            slope, *offsets = map(long, (boundary.slope, boundary.x_offset, boundary.q_offset))
+            return lambda r: slope if mp.isinf(slope) else kernels.cone_threshold(r * r, slope, *offsets), []
         case Shrunk():
             return _read_shrunk(boundary), []
         case Curve():

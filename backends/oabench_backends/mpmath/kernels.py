@@ -106,7 +106,190 @@ def log_laplace_tilt(z: Any, n: Any) -> Any:
     return n * (angle + z * mp.exp(angle)) - angle / 2 - mp.log1p(z**2) / 4
 
 
+def laplace_argument(w: Any, n: Any, effect: Any) -> Any:
+    """The z for which an effect's likelihood ratio at w = x/√q is E exp(2z√n·χₙ) times its tilt at 0."""
+    w, n, effect = map(mp.convert, (w, n, effect))
+    return effect * w / (2 * mp.sqrt(n))
+
+
+def log_laplace_remainder(d: Any, n: Any, place: Any) -> Any:
+    """Laplace's method leaves the factor ∫ exp(this) over d > −1, up to a constant; place = z/√(1 + z²)."""
+    d, n, place = map(mp.convert, (d, n, place))
+    return mp.log1p(d) * (n - 1) - n * d**2 * (place + 1) / (2 - 2 * place) - d * n - mp.log1p(-place) / 2
+
+
 def mean_step_sd(kappa: Any, epsilon: Any) -> Any:
     """The standard deviation, per √β, of the posterior mean's move in one batch."""
     kappa, epsilon = map(mp.convert, (kappa, epsilon))
     return mp.sqrt(epsilon / (kappa * (epsilon + kappa)))
+
+
+def stop_loss(alpha: Any, share: Any) -> Any:
+    """The regret of giving this share of the items to the incumbent: r₁ in (22), at one point."""
+    alpha, share = map(mp.convert, (alpha, share))
+    return share * max(0, alpha)
+
+
+def batch_loss(alpha: Any, share: Any) -> Any:
+    """The regret of giving this share of the items to the challenger: ε·g₂ in (22), at one point."""
+    alpha, share = map(mp.convert, (alpha, share))
+    return share * max(0, -alpha)
+
+
+def relative_loss(alpha: Any, share: Any) -> Any:
+    """What a batch loses with the challenger, less what it loses with the incumbent."""
+    alpha, share = map(mp.convert, (alpha, share))
+    return -alpha * share
+
+
+def rule_regret(alpha: Any, skip: Any, misplaced: Any) -> Any:
+    """(1), from the incumbent's mean share of the items given a first batch, less 1 unless α > 0."""
+    alpha, skip, misplaced = map(mp.convert, (alpha, skip, misplaced))
+    return alpha * misplaced * (1 - skip) + skip * max(0, alpha)
+
+
+def income_unit_squared(variance: Any, items: Any) -> Any:
+    """(20): the square of the unit of x, of the risk and of the regret."""
+    variance, items = map(mp.convert, (variance, items))
+    return items * variance
+
+
+def squares_unit(variance: Any, packet_size: Any) -> Any:
+    """The unit of s."""
+    variance, packet_size = map(mp.convert, (variance, packet_size))
+    return packet_size * variance
+
+
+def mean_unit(income: Any, items: Any) -> Any:
+    """The unit of α, from that of x."""
+    income, items = map(mp.convert, (income, items))
+    return income / items
+
+
+def pooled_mean(mean: Any, change: Any, n: Any, packets: Any) -> Any:
+    """(5) for the mean of n items, when `packets` more have a mean that is higher by `change`."""
+    mean, change, n, packets = map(mp.convert, (mean, change, n, packets))
+    share = packets / (n + packets)
+    return change * share + mean
+
+
+def posterior_kappa(kappa: Any, t: Any) -> Any:
+    """The posterior's kappa."""
+    kappa, t = map(mp.convert, (kappa, t))
+    return kappa + t
+
+
+def posterior_dof(shape: Any, n: Any) -> Any:
+    """Twice the posterior's shape."""
+    shape, n = map(mp.convert, (shape, n))
+    return n + 2 * shape
+
+
+def weighted_dof(shape: Any, n: Any) -> Any:
+    """Twice the shape of the posterior, once it is weighted by √β."""
+    shape, n = map(mp.convert, (shape, n))
+    return n + 2 * shape - 1
+
+
+def prior_income(mean: Any, kappa: Any) -> Any:
+    """What the prior adds to x."""
+    mean, kappa = map(mp.convert, (mean, kappa))
+    return kappa * mean
+
+
+def prior_squares(mean: Any, kappa: Any, scale: Any) -> Any:
+    """What the prior adds to q."""
+    mean, kappa, scale = map(mp.convert, (mean, kappa, scale))
+    return kappa * mean**2 + 2 * scale
+
+
+def conjugate_ratio(mean: Any, scale: Any) -> Any:
+    """The state w of a conjugate prior or posterior."""
+    mean, scale = map(mp.convert, (mean, scale))
+    return mean / mp.sqrt(2 * scale)
+
+
+def cone_threshold(q: Any, slope: Any, x_offset: Any, q_offset: Any) -> Any:
+    """The x at which a cone passes q."""
+    q, slope, x_offset, q_offset = map(mp.convert, (q, slope, x_offset, q_offset))
+    return slope * mp.sqrt(q + q_offset) - x_offset
+
+
+def cone_slope(w: Any, kappa: Any) -> Any:
+    """The slope of the cone on which a posterior with this kappa has the ratio w."""
+    w, kappa = map(mp.convert, (w, kappa))
+    return kappa * w / mp.sqrt(kappa * w**2 + 1)
+
+
+def statistic_slope(statistic: Any, t: Any, n: Any) -> Any:
+    """The slope of the cone on which the t statistic has this value."""
+    statistic, t, n = map(mp.convert, (statistic, t, n))
+    return statistic * mp.sqrt(t / (n + statistic**2 - 1))
+
+
+def cone_statistic(slope: Any, t: Any, n: Any) -> Any:
+    """The t statistic on a cone without offsets, whose slope is less than √t in size."""
+    slope, t, n = map(mp.convert, (slope, t, n))
+    return slope * mp.sqrt((n - 1) / (t - slope**2))
+
+
+def root_after(q: Any, rho: Any, sd: Any) -> Any:
+    """√q after a batch with z² + v² = ρ², at the standard deviation sd = √β."""
+    q, rho, sd = map(mp.convert, (q, rho, sd))
+    return mp.sqrt(q + rho**2 * sd**2)
+
+
+def deviations_to(r: Any, q: Any, z: Any, beta: Any) -> Any:
+    """The v² with which a batch of this z takes √q to r."""
+    r, q, z, beta = map(mp.convert, (r, q, z, beta))
+    return (r**2 - q) / beta - z**2
+
+
+def polar_density(rho: Any, normal: Any, chi: Any) -> Any:
+    """The density of a batch in ρ and the angle of (v, z), from those of z and v."""
+    rho, normal, chi = map(mp.convert, (rho, normal, chi))
+    return chi * normal * rho
+
+
+def border_element(beyond: Any, normal: Any, slope: Any, sd: Any) -> Any:
+    """What a unit of r along a border adds to the chance below it, from P(V > v), z's density and b′(r)."""
+    beyond, normal, slope, sd = map(mp.convert, (beyond, normal, slope, sd))
+    return beyond * normal * slope / sd
+
+
+def rate_mean(successes: Any, plays: Any, a: Any, b: Any) -> Any:
+    """The posterior mean of a rate under Beta(a, b): the chance that the next play succeeds."""
+    successes, plays, a, b = map(mp.convert, (successes, plays, a, b))
+    return (a + successes) / (a + b + plays)
+
+
+def play_mean(chance: Any, won: Any, lost: Any) -> Any:
+    """The mean of a value that is `won` with this chance, and otherwise `lost`."""
+    chance, won, lost = map(mp.convert, (chance, won, lost))
+    return chance * (won - lost) + lost
+
+
+def lead_on_success(chance: Any, gap: Any, step: Any) -> Any:
+    """`chance` times an arm's lead in mean after a success, from `gap`. step = 1/(a + b + plays + 1)."""
+    chance, gap, step = map(mp.convert, (chance, gap, step))
+    return chance * (gap + step * (1 - chance))
+
+
+def log_rate_ratio(successes: Any, failures: Any, rate: Any, baseline: Any) -> Any:
+    """The log likelihood ratio of `rate` against `baseline`."""
+    successes, failures, rate, baseline = map(mp.convert, (successes, failures, rate, baseline))
+    change = rate - baseline
+    return failures * mp.log1p(change / (baseline - 1)) + successes * mp.log1p(change / baseline)
+
+
+def deviance(successes: Any, expected: Any) -> Any:
+    """The successes' part of a binomial's log likelihood ratio of their own share against the true rate."""
+    successes, expected = map(mp.convert, (successes, expected))
+    change = successes - expected
+    return successes * mp.log1p(change / expected) - change
+
+
+def beta_excess(chance: Any, gap: Any, tail: Any, term: Any) -> Any:
+    """E(p − p₀)⁺ under Beta(a, b), of mean `chance` = p₀ + gap. `term` is C(a + b, a)·p₀ᵃ·(1 − p₀)ᵇ."""
+    chance, gap, tail, term = map(mp.convert, (chance, gap, tail, term))
+    return chance * term * (1 - chance) + gap * tail

@@ -76,8 +76,8 @@ class Plane(Space):
 
     def losses(self, k: int) -> tuple[Losses, Losses]:
         return (
-            Losses([Loss(self.remaining[k] * (atom.alpha > 0)) for atom in self.atoms]),
-            Losses([Loss(self.share[k] * (atom.alpha < 0)) for atom in self.atoms]),
+            Losses([Loss(kernels.stop_loss(mp.sign(atom.alpha), self.remaining[k])) for atom in self.atoms]),
+            Losses([Loss(kernels.batch_loss(mp.sign(atom.alpha), self.share[k])) for atom in self.atoms]),
         )
 
     def _threshold_tolerance(self, k: int) -> Long:

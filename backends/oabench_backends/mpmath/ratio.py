@@ -36,15 +36,20 @@ class Ratio(Space):
     def __init__(self, job: Job, tolerance: Long) -> None:
         super().__init__(job, tolerance)
         mean, kappa, shape, scale = self.prior = _parameters(job)
-        self.offsets = float(kappa * mean), float(2 * scale + kappa * mean**2)
+        self.offsets = (
+            float(kernels.prior_income(mean, kappa)),
+            float(kernels.prior_squares(mean, kappa, scale)),
+        )
         self.stopping = special_kernels.conjugate_gain(mean, kappa, shape, scale)
-        self.unit = self.scale / special_kernels.mean_root_variance(2 * scale, 2 * shape)
-        self.start = mean / mp.sqrt(2 * scale)
-        self.kappa = [kappa + t for t in self.elapsed]
-        self.dof = [2 * shape + n for n in self.used]
+        self.start = kernels.conjugate_ratio(mean, scale)
+        self.kappa = [kernels.posterior_kappa(kappa, t) for t in self.elapsed]
+        self.dof = [kernels.posterior_dof(shape, n) for n in self.used]
+        self.weighted_dof = [kernels.weighted_dof(shape, n) for n in self.used]
+        self.unit = self.scale / special_kernels.mean_root_variance(2 * scale, self.dof[0])
         self.step_sd = list(map(kernels.mean_step_sd, self.kappa, self.share))
         self.turns = [
-            laws.angle(dof + m - 2, 1, tolerance) for dof, m in zip(self.dof, self.packets[:-1], strict=False)
+            laws.angle(dof + m - 1, 1, tolerance)
+            for dof, m in zip(self.weighted_dof, self.packets[:-1], strict=False)
         ]
         self.reach = [abs(self.start)]
         for step_sd, turn in zip(self.step_sd, self.turns, strict=False):
@@ -52,15 +57,15 @@ class Ratio(Space):
             self.reach.append(min(mp.hypot(last, step_sd), last + step_sd * mp.tanh(turn.high)))
 
     def losses(self, k: int) -> tuple[Lazy, Lazy]:
-        rate = self.share[k] / (self.unit * special_kernels.mean_root_variance(1, self.dof[k]))
-        return Lazy(lambda w: mp.zero), Lazy(lambda w: -rate * w)
+        mean = 1 / (self.unit * special_kernels.mean_root_variance(1, self.dof[k]))  # per unit of w
+        rate = kernels.relative_loss(mean, self.share[k])
+        return Lazy(lambda w: mp.zero), Lazy(lambda w: rate * w)
 
     def crossing(self, k: int, stop: Lazy, go: Lazy) -> Long:
         return zero(lambda w: -go.at(w), -self.reach[k], mp.zero, self.tolerance * self._sd(k))
 
     def boundary(self, k: int, crossing: Long) -> Cone:
-        slope = crossing * self.kappa[k] / mp.sqrt(1 + crossing**2 * self.kappa[k])
-        return Cone(float(slope), *self.offsets)
+        return Cone(float(kernels.cone_slope(crossing, self.kappa[k])), *self.offsets)
 
     def _sd(self, k: int) -> Long:
         """Roughly, of the step from stage k."""
@@ -71,7 +76,7 @@ class Ratio(Space):
             # The last batch gains (posterior mean)⁺, and that mean is itself normal-inverse-gamma.
             location, _, shape, scale = self.prior
             gain = special_kernels.conjugate_gain(location, self.step_sd[0] ** -2, shape, scale)
-            return Lazy(lambda w: -self.share[1] * gain / self.scale)
+            return Lazy(lambda w: kernels.relative_loss(gain / self.scale, self.share[1]))
         threshold, step_sd, turn, sd = crossing, self.step_sd[k - 1], self.turns[k - 1], self._sd(k - 1)
         rung = 0.75 * tail_of(self.tolerance)
         table = Table.of(
@@ -89,7 +94,7 @@ class Ratio(Space):
             return Lazy(turned)  # from a mean of zero, there is nothing to shrink
         low, high = (-reach, reach) if k > 1 else sorted([self.start, mp.zero])
         between = Table.of(turned, ladder(threshold, rung * sd, low, high), self.tolerance, sd)
-        shrink = laws.angle(self.dof[k - 1] - 1, self.packets[k - 1] - 1, self.tolerance)
+        shrink = laws.angle(self.weighted_dof[k - 1], self.packets[k - 1] - 1, self.tolerance)
 
         def mean(w: Long) -> Long:
             breaks = [mp.acosh(w / edge) for edge in between.edges if edge and w / edge > 1]

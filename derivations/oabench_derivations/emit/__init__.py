@@ -18,3 +18,10 @@ class Emitted:
 
     def source(self) -> str:
         return self.language().module(self.kernels)
+
+    def stale(self, installed: str) -> str | None:
+        """Where a file's text differs from the `source`, if it does."""
+        if installed == self.source():
+            return None
+        changed = [one.name for one in self.kernels if f"{self.language().function(one)}\n" not in installed]
+        return ", ".join(changed) or "what stands around the kernels"

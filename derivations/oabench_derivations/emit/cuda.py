@@ -13,6 +13,8 @@ from oabench_derivations.kernel import Kernel
 class Cuda(Printer):
     names: ClassVar[Mapping[str, str]] = {
         **{name: name for name in (*ELEMENTARY, "pow")},
+        "Max": "fmax",
+        "Min": "fmin",
         "pi": repr(float(pi)),
     }
 

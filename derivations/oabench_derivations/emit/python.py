@@ -49,6 +49,7 @@ class NumPy(Python):
         **{name: f"np.{name}" for name in (*ELEMENTARY, "pi")},
         "half_rise": "_half_rise",
         "stdtr": "special.stdtr",
+        "erfc": "special.erfc",
         "loggamma": "special.gammaln",
         "Max": "np.maximum",
         "Min": "np.minimum",
@@ -67,7 +68,7 @@ class Mpmath(Python):
 
     annotation = "Any"
     names: ClassVar[Mapping[str, str]] = {
-        **{name: f"mp.{name}" for name in (*ELEMENTARY, "pi", "loggamma")},
+        **{name: f"mp.{name}" for name in (*ELEMENTARY, "pi", "erfc", "loggamma")},
         "half_rise": "_half_rise",
         "stdtr": "_stdtr",
         "Max": "max",

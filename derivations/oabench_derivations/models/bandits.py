@@ -1,14 +1,18 @@
-"""The indices and regret bounds of Auer, Cesa-Bianchi and Fischer (2002), and the proof of their Theorem 1.
+"""The indices and regret bounds of Auer, Cesa-Bianchi and Fischer (2002), and steps of their proofs.
 
 An arm has had `plays` plays, with `mean` and `variance` (divisor `plays`), out of n completed plays. Kernels
 take log n, which all arms share, and weight = 1/√plays, which changes only when the arm is played.
 """
 
-from sympy import Expr, Min, S, Sum, Symbol, exp, factor, log, oo, pi, sqrt, symbols
+from functools import partial
+
+from sympy import Expr, Min, S, Sum, Symbol, exp, factor, log, oo, pi, solve, sqrt, symbols
 
 from oabench_derivations.check import Check
+from oabench_derivations.densities import squared_deviations
 from oabench_derivations.kernel import Kernel
-from oabench_derivations.special import log1p, radical
+from oabench_derivations.paper import auer
+from oabench_derivations.special import defined, log1p, radical
 
 mean, entropy, log_q, log_rest = symbols("mean entropy log_q log_rest", real=True)
 plays, variance, weight, log_n, log_plays = symbols("plays variance weight log_n log_plays", positive=True)
@@ -52,6 +56,12 @@ greedy_exploration = Kernel(
     (n, arms, c, d),
     Min(1, c * arms / (d**2 * n)),
 )
+bernoulli_entropy = Kernel(
+    "bernoulli_entropy",
+    "The entropy of a mean strictly between 0 and 1, for `divergence`.",
+    (mean,),
+    -mean * log(mean) - (1 - mean) * log(1 - mean),
+)
 divergence = Kernel(
     "divergence",
     "KL-UCB's kl(mean, q), from the entropy of the mean, log q and log(1 − q).",
@@ -93,7 +103,16 @@ ucb1_normal_bound = Kernel(
 )
 
 KERNELS = (
-    *(ucb1, ucb1_tuned, ucb2, ucb1_normal, ucb1_normal_quota, greedy_exploration, divergence),
+    *(
+        ucb1,
+        ucb1_tuned,
+        ucb2,
+        ucb1_normal,
+        ucb1_normal_quota,
+        greedy_exploration,
+        bernoulli_entropy,
+        divergence,
+    ),
     *(ucb1_bound, ucb2_constant, ucb2_bound, greedy_bound, ucb1_normal_bound),
 )
 
@@ -124,7 +143,64 @@ def mistakes() -> Expr:
     return Sum((hoeffding(s) + hoeffding(s_i)).simplify(), (s, 1, t), (s_i, 1, t), (t, 1, oo)).doit()
 
 
+def gaussian_steps() -> tuple[Expr, Expr, Expr]:
+    """Theorem 4 rests on two conjectures: P(Student > a) ≤ exp(−a²/4), and P(χ²ₛ > 4s) ≤ exp(−(s + 1)/2).
+
+    These are the first at the bonus, the second at the quota, and the plays at which twice the bonus is the
+    gap, if the sample variance is at most four times the true one.
+    """
+    log_t, count = Symbol("log_t", positive=True), 1 + s
+    bonus = defined(ucb1_normal(0, variance * s / count, count, log_t))
+    (enough,) = solve((2 * bonus.subs(variance, 4 * variance)) ** 2 - gap**2, s)
+    overshoot = exp(-(bonus**2) / (variance / count) / 4).subs(log_t, log(t))
+    return overshoot, exp(-ucb1_normal_quota(t) / 2), (1 + enough).subs(log_t, log(n))
+
+
+def gaussian_bound() -> Expr:
+    """The two means may overshoot, and so may the variance."""
+    overshoot, too_wide, enough = gaussian_steps()
+    later = Sum(t**2 * (2 * overshoot + too_wide), (t, 1, oo)).doit()
+    return gap * (enough + ucb1_normal_quota(n) + 1 + later)
+
+
+def kl(p: Expr, q: Expr) -> Expr:
+    return sum(own * log(own / other) for own, other in ((p, q), (1 - p, 1 - q)))
+
+
+# What the engine keeps of an arm, and two chances as odds, which tells sympy that they lie between 0 and 1.
+kept_variance, kept_weight = squared_deviations(auer.total, auer.squares, plays) / plays, 1 / sqrt(plays)
+p, q = (odds / (1 + odds) for odds in symbols("p q", positive=True))
+AS_PUBLISHED = (
+    (ucb1(auer.mean, kept_weight, log(n)), ucb1),
+    (ucb1_tuned(auer.mean, kept_variance, kept_weight, log(n)), ucb1_tuned),
+    (ucb2(auer.mean, kept_weight, log(plays), log(n), alpha), ucb2),
+    (ucb1_normal(auer.mean, kept_variance, plays, log(n - 1)), ucb1_normal),
+    (ucb1_normal_quota(n), ucb1_normal_quota),
+    (greedy_exploration(n, arms, c, d), greedy_exploration),
+    (ucb1_bound(n, gap), ucb1_bound),
+    (ucb2_constant(alpha), ucb2_constant),
+    (ucb2_bound(n, gap, alpha, ucb2_constant(alpha)), ucb2_bound),
+    (greedy_bound(n, arms, c, d), greedy_bound),
+    (ucb1_normal_bound(n, gap, variance), ucb1_normal_bound),
+)
+
 CHECKS = (
+    *(
+        Check(kernel.name, "it is the published formula", partial(getattr, auer, kernel.name), emitted)
+        for emitted, kernel in AS_PUBLISHED
+    ),
+    Check(
+        "bernoulli_entropy",
+        "log 2, less the divergence from ½",
+        lambda: log(2) - kl(p, S.Half),
+        bernoulli_entropy(p),
+    ),
+    Check(
+        "divergence",
+        "the mean log likelihood ratio",
+        lambda: kl(p, q),
+        divergence(p, bernoulli_entropy(p), log(q), log(1 - q)),
+    ),
     Check(
         "Auer 1",
         "Hoeffding bounds each mean's overshoot by t⁻⁴",
@@ -138,5 +214,23 @@ CHECKS = (
         "the steps add up to UCB1's bound",
         lambda: gap * (ENOUGH_PLAYS + 1 + mistakes()),
         ucb1_bound(n, gap),
+    ),
+    Check(
+        "Auer 2",
+        "Hoeffding bounds an overshoot of UCB2's bonus by (τ/en)^(1 + α)",
+        lambda: exp(-2 * plays * defined(ucb2(0, kept_weight, log(plays), log(n), alpha)) ** 2),
+        (plays / (exp(1) * n)) ** (1 + alpha),
+    ),
+    Check(
+        "Auer 4",
+        "each conjectured tail is t⁻⁴, and the last event ends at 256σ² ln n/Δ² plays",
+        gaussian_steps,
+        (t**-4, t**-4, 256 * variance * log(n) / gap**2),
+    ),
+    Check(
+        "Auer 4",
+        "the steps add up to UCB1-NORMAL's bound",
+        gaussian_bound,
+        ucb1_normal_bound(n, gap, variance),
     ),
 )

@@ -4,13 +4,15 @@ import sympy as sp
 from sympy import Expr, S, cosh, diff, exp, integrate, log, oo, pi, sinh, sqrt, symbols
 
 from oabench_derivations.check import Check
-from oabench_derivations.densities import chi_squared, normal
+from oabench_derivations.densities import chi_squared, half_line, joint, normal
 from oabench_derivations.kernel import Kernel
+from oabench_derivations.models.factored import deviations, log_tilt
 from oabench_derivations.special import defined, half_rise, log1p, radical, stdtr
-from oabench_derivations.symbols import alpha, beta, dof, epsilon, kappa, mean, n, scale, shape, y
+from oabench_derivations.symbols import alpha, beta, dof, epsilon, kappa, mean, n, q, scale, shape, t, y
 
-w, z, angle = symbols("w z angle", real=True)
+w, z, angle, effect, d, place = symbols("w z angle effect d place", real=True)
 eta, sd, extra, squares, root, decay, rise = symbols("eta sd extra squares root decay rise", positive=True)
+further = symbols("further", positive=True)  # 1 + d
 
 ratio_step = Kernel(
     "ratio_step",
@@ -31,6 +33,18 @@ log_laplace_tilt = Kernel(
     (z, n),
     n * (angle + z * exp(angle)) - angle / 2 - log1p(z**2) / 4,
     {angle: sp.asinh(z)},
+)
+laplace_argument = Kernel(
+    "laplace_argument",
+    "The z for which an effect's likelihood ratio at w = x/√q is E exp(2z√n·χₙ) times its tilt at 0.",
+    (w, n, effect),
+    effect * w / (2 * sqrt(n)),
+)
+log_laplace_remainder = Kernel(
+    "log_laplace_remainder",
+    "Laplace's method leaves the factor ∫ exp(this) over d > −1, up to a constant; place = z/√(1 + z²).",
+    (d, n, place),
+    (n - 1) * log1p(d) - n * d - n * (1 + place) * d**2 / (2 * (1 - place)) - log1p(-place) / 2,
 )
 mean_step_sd = Kernel(
     "mean_step_sd",
@@ -56,17 +70,15 @@ conjugate_gain = Kernel(
     },
 )
 
-KERNELS = (ratio_step, log_angle_density, log_laplace_tilt, mean_step_sd)
+KERNELS = (
+    ratio_step,
+    log_angle_density,
+    log_laplace_tilt,
+    laplace_argument,
+    log_laplace_remainder,
+    mean_step_sd,
+)
 SPECIAL_KERNELS = (mean_root_variance, conjugate_gain)
-
-
-def half_line(integrand: Expr, variable: Expr) -> Expr:
-    """∫ from 0 to ∞ of a·zᵖ·exp(−bz): Euler's integral, for p > −1 and b > 0."""
-    power, rate = (sp.Wild(name, exclude=[variable]) for name in ("power", "rate"))
-    slope = sp.expand(diff(sp.expand_log(log(integrand)), variable))
-    found = sp.collect(slope, variable).match(power / variable - rate)
-    power, rate = found[power], found[rate]
-    return integrand.subs(variable, 1) * exp(rate) * sp.gamma(power + 1) / rate ** (power + 1)
 
 
 def over_variance(formula: Expr, squares: Expr, dof: Expr) -> Expr:
@@ -94,6 +106,33 @@ def laplace_slope() -> Expr:
     slope = sp.expand(root * diff(exponent, root))
     peak = max(sp.solve(slope, root), key=lambda found: found.subs({z: 0, n: 1}))
     return diff((exponent - log(-root * diff(slope, root)) / 2).subs(root, peak), z)
+
+
+def ratio_likelihood() -> tuple[Expr, Expr]:
+    """At β = 1, the density of w and q against that at no effect; and there, that of q given w against χ²ₙ.
+
+    The second is free of q, so the likelihood ratio of w alone is the mean of the first over q ~ χ²ₙ.
+    """
+    rest = sp.Dummy(positive=True)  # 1 − w²/t
+
+    def density(mean: Expr) -> Expr:
+        return joint(w * sqrt(q), q * rest, n, mean, 1, share=t) * diff(w * sqrt(q), w)
+
+    slope = diff(sp.expand_log(log(density(0) / chi_squared(q, n)), force=True), q)
+    return density(effect) / density(0), slope.subs(rest, deviations(w, 1, t))
+
+
+def factored_log(inner: Expr) -> Expr:
+    return sp.expand_log(log(sp.factor(inner)))
+
+
+def laplace_remainder() -> Expr:
+    """The log integrand over d, where χₙ is 1 + d times its peak, less Laplace's value; 0 at z = d = 0."""
+    at = sqrt(n) * root * further
+    tilt = 2 * z * sqrt(n) * at - log_laplace_tilt(z, n)
+    logs = sp.expand_log(log(chi_squared(at**2, n) * at * root)) + defined(tilt)
+    logs = logs.subs(sp.asinh(z), log(root)).subs(z, (root - 1 / root) / 2)
+    return (logs - logs.subs({root: 1, further: 1})).replace(log, factored_log)
 
 
 def posterior_step_sd() -> Expr:
@@ -125,6 +164,20 @@ CHECKS = (
         "Laplace's approximation, by its value at 0 and the slope of its logarithm",
         lambda: (S.One, laplace_slope()),
         (exp(log_laplace_tilt(S.Zero, n)), diff(defined(log_laplace_tilt(z, n)), z).rewrite(log)),
+    ),
+    Check(
+        "laplace_argument",
+        "the likelihood ratio of the t statistic",
+        ratio_likelihood,
+        (exp(log_tilt(0, t, effect, 1) + 2 * laplace_argument(w, n, effect) * sqrt(n * q)), 0),
+    ),
+    Check(
+        "log_laplace_remainder",
+        "what Laplace's method leaves, at z = sinh log(root)",
+        laplace_remainder,
+        defined(log_laplace_remainder(further - 1, n, (root**2 - 1) / (root**2 + 1))).replace(
+            log, factored_log
+        ),
     ),
     Check(
         "mean_step_sd",

@@ -1,15 +1,16 @@
-"""Theorems 2 and 4: the change to invariant units, with its Jacobians. Equations (20) to (26), and (32)."""
+"""Theorems 2 and 4: the change to invariant units. Equations (20) to (26), and (30) to (32)."""
 
-from sympy import Expr, Matrix, Max, solve, sqrt, symbols
+from sympy import Expr, Integer, Matrix, Max, cancel, solve, sqrt, symbols
 
-from oabench_derivations.check import Check, Formulas, Misprint
-from oabench_derivations.paper import printed, usual
+from oabench_derivations.check import Check, Misprint
+from oabench_derivations.densities import joint
+from oabench_derivations.paper import printed, regret, usual
 from oabench_derivations.symbols import (
     M1,
+    M2,
     D,
     D_max,
     K,
-    M,
     N,
     S,
     U,
@@ -27,7 +28,7 @@ from oabench_derivations.symbols import (
     y,
 )
 
-other_alpha = symbols("other_alpha", real=True)
+other_alpha, other_beta = symbols("other_alpha", real=True), symbols("other_beta", positive=True)
 CHANGE = {
     X: x * sqrt(D_max * N),
     Y: y * sqrt(D_max * N),
@@ -35,11 +36,11 @@ CHANGE = {
     U: u * D_max * M1,
     m: alpha * sqrt(D_max / N),
     D: beta * D_max,
-    usual.other_m: other_alpha * sqrt(D_max / N),
+    regret.later: regret.later * sqrt(D_max * N),
 }
 
 
-def in_stages(*formulas: Expr) -> Formulas:
+def in_stages(*formulas: Expr) -> tuple[Expr, ...]:
     """With t and ε written in k and K, as they are on the derived side."""
     return tuple(formula.xreplace({t: k / K, epsilon: 1 / K}) for formula in formulas)
 
@@ -77,9 +78,33 @@ def first_kernel() -> Expr:
 
 
 bound = symbols("c", positive=True)
-# The regret of the rule for one batch, in invariant units.
-regret = Max(alpha, 0) - usual.chance * alpha
-averaged_regret = usual.weight * regret + usual.other_weight * regret.xreplace({alpha: other_alpha})
+
+
+def regret_in_units(batches: Expr) -> Expr:
+    return changed(regret.regret(batches)) / first_risk_scale()
+
+
+def over_prior(formula: Expr) -> Expr:
+    return regret.averaged(formula, {alpha: other_alpha, beta: other_beta, regret.later: regret.other_later})
+
+
+def by_recursion() -> Expr:
+    before = printed.f_bold_tilde(x, s)
+    after = before.xreplace({x: x + y, s: s + u + printed.delta(x, y), t: t + epsilon, k: k + 1})
+    parts = in_stages(*printed.invariant_losses(x, s), printed.h(x, s, y, u), before, after, batch_density)
+    return over_prior(regret.Recursion(*parts).step(changed(regret.regret_after(K - k)) / first_risk_scale()))
+
+
+def first_by_recursion() -> Expr:
+    """At t = 0 the likelihood is 1."""
+    first = (cancel(loss / printed.f_bold_tilde(x, s)).subs(t, 0) for loss in printed.invariant_losses(x, s))
+    after = printed.f_bold_tilde(y, u).xreplace({t: epsilon, k: 1})
+    parts = in_stages(*first, printed.c, Integer(1), after, batch_density)
+    return over_prior(regret.Recursion(*parts).step(changed(regret.regret_after(K)) / first_risk_scale()))
+
+
+whole_regret = printed.regret_scale * (Max(alpha, 0) - regret.chance * (alpha / K + regret.later))  # L(σ, θ)
+batch_density = joint(y, u, M2, alpha, beta, share=epsilon)
 
 CHECKS = (
     Check(
@@ -114,17 +139,25 @@ CHECKS = (
         "δ for the first batch",
         lambda: changed(usual.first_shift()) / CHANGE[S].diff(s),
         0,
-        Misprint(printed.first_shift(y), "δ(0, 0, y) = 0 for every y, not for y = 0 alone"),
+        Misprint(
+            printed.first_shift(y), usual.at_no_income(y), "δ(0, 0, y) = 0 for every y, not for y = 0 alone"
+        ),
     ),
     Check("(25)", "δ", lambda: changed(usual.shift()) / CHANGE[S].diff(s), in_stages(printed.delta(x, y))),
     Check("(26)", "the scale of the Bayes risk", first_risk_scale, printed.first_risk_scale),
-    usual.REGRET,
+    *usual.REGRET,
+    Check(
+        "(30), (31)",
+        "a step of the recursion keeps the likelihood times the regret to come, for any K",
+        by_recursion,
+        over_prior(in_stages(printed.f_bold_tilde(x, s))[0] * regret_in_units(K - k)),
+    ),
     Check(
         "(32)",
-        "the scale of the regret",
-        lambda: changed(usual.regret_by_recursion()).xreplace(usual.ONE_BATCH),
-        sqrt(D_max * M) * averaged_regret,
-        Misprint(sqrt(D_max * M) * regret, "L(σ, λ), not L(σ, θ), on the left"),
+        "the last step, times its scale, gives the regret under the prior",
+        lambda: printed.regret_scale * first_by_recursion(),
+        over_prior(changed(regret.regret(K))),
+        Misprint(whole_regret, usual.at_one_point, "L(σ, λ), not L(σ, θ), on the left"),
     ),
     usual.GRID,
 )

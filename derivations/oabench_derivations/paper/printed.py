@@ -1,10 +1,11 @@
 """Kolnogorov's formulas, transcribed as printed, misprints included. Nothing here is derived."""
 
-from sympy import Expr, Function, Max, Piecewise, Rational, exp, gamma, pi, sqrt
+from sympy import Eq, Expr, Max, Piecewise, Rational, Symbol, exp, gamma, pi, sqrt
 
 from oabench_derivations.symbols import M1, M2, D, D_max, K, M, N, alpha, beta, epsilon, k, m, t
 
 m_prime, D_prime = M1 * m, M1 * D
+UNDEFINED = Symbol("undefined")
 
 
 def f(x: Expr, mean: Expr, variance: Expr) -> Expr:
@@ -16,8 +17,13 @@ def chi_squared(x: Expr, k: Expr) -> Expr:
 
 
 def regret(expected_income: Expr) -> Expr:
-    """(1)"""
+    """(1), which is also what stands on the left of (29) and (32)."""
     return N * Max(0, m) - expected_income
+
+
+def prior_regret(*regrets: Expr) -> Expr:
+    """(2), for a prior on as many points as there are regrets."""
+    return sum(regrets)
 
 
 def update(X: Expr, S: Expr, Y: Expr, U: Expr) -> tuple[Expr, Expr]:
@@ -32,7 +38,7 @@ def Delta(X: Expr, Y: Expr) -> tuple[Expr, Expr]:
 
 def first_shift(Y: Expr) -> Expr:
     """After (5), and before (25): the first batch's Δ and δ are given at an income of 0 alone."""
-    return Piecewise((0, Y**2 <= 0), (Function("undefined")(Y), True))
+    return Piecewise((0, Eq(Y, 0)), (UNDEFINED, True))
 
 
 def F(X: Expr, S: Expr) -> Expr:
@@ -62,7 +68,12 @@ def psi_tilde(s: Expr, k: Expr) -> Expr:
 
 def stage_losses(X: Expr, S: Expr) -> tuple[Expr, Expr]:
     """(15) with (16): what multiplies λ in R₁, and in the first term of R₂."""
-    return (K - k) * M * Max(m, 0) * F_tilde(X, S, k), M * Max(-m, 0) * F_tilde(X, S, k)
+    return (K - k) * M * G(X, S)[0], M * G(X, S)[1]
+
+
+def G(X: Expr, S: Expr) -> tuple[Expr, Expr]:
+    """(16): what multiplies λ in G₁ and G₂."""
+    return Max(m, 0) * F_tilde(X, S, k), Max(-m, 0) * F_tilde(X, S, k)
 
 
 C = (2**M2 * M2 * pi) ** Rational(-1, 2) / gamma((M2 - 1) / 2)
@@ -92,7 +103,12 @@ def f_bold_tilde(x: Expr, s: Expr) -> Expr:
 
 def invariant_losses(x: Expr, s: Expr) -> tuple[Expr, Expr]:
     """(22) with (23): what multiplies ϱ in r₁, and in the first term of r₂."""
-    return (1 - t) * Max(alpha, 0) * f_bold_tilde(x, s), epsilon * Max(-alpha, 0) * f_bold_tilde(x, s)
+    return (1 - t) * g(x, s)[0], epsilon * g(x, s)[1]
+
+
+def g(x: Expr, s: Expr) -> tuple[Expr, Expr]:
+    """(23): what multiplies ϱ in g₁ and g₂."""
+    return Max(alpha, 0) * f_bold_tilde(x, s), Max(-alpha, 0) * f_bold_tilde(x, s)
 
 
 c = (2**M2 * pi * epsilon) ** Rational(-1, 2) / gamma((M2 - 1) / 2)
@@ -107,3 +123,7 @@ def h(x: Expr, s: Expr, y: Expr, u: Expr) -> Expr:
 def delta(x: Expr, y: Expr) -> Expr:
     """(25)"""
     return (epsilon * x - t * y) ** 2 / (epsilon * t * (t + epsilon))
+
+
+regret_scale = sqrt(D_max * N)  # (32)
+grid_step, grid_mass = 1, 1  # section 2: "there is no need to provide a small increment in S"

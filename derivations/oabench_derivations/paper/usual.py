@@ -1,6 +1,8 @@
-"""Theorems 1 and 3, in usual units: equations (2) to (19), and (29)."""
+"""Theorems 1 and 3, in usual units: equations (1) to (19), and (27) to (29)."""
 
-from sympy import Dummy, Expr, Max, Rational, Sum, cancel, exp, factor, integrate, oo, sqrt, symbols
+from collections.abc import Callable
+
+from sympy import Dummy, Eq, Expr, Piecewise, Rational, cancel, diff, exp, factor, limit, symbols
 
 from oabench_derivations.check import Check, Misprint
 from oabench_derivations.densities import (
@@ -12,16 +14,21 @@ from oabench_derivations.densities import (
     without_constants,
 )
 from oabench_derivations.paper import printed
-from oabench_derivations.symbols import M1, M2, D, K, M, N, S, U, X, Y, k, m, s, x
+from oabench_derivations.paper.regret import (
+    OTHER,
+    Recursion,
+    averaged,
+    chance,
+    later,
+    losses,
+    other_weight,
+    regret,
+    regret_after,
+    weight,
+)
+from oabench_derivations.symbols import M1, M2, D, K, M, S, U, X, Y, k, m, s, x
 
-# A prior on two arbitrary points stands for any: every formula is linear in the prior.
-other_m = symbols("other_m", real=True)
-other_D, weight, other_weight = symbols("other_D weight other_weight", positive=True)
-OTHER = {m: other_m, D: other_D}
-
-
-def averaged(formula: Expr) -> Expr:
-    return weight * formula + other_weight * formula.xreplace(OTHER)
+step = symbols("step", positive=True)
 
 
 def shift() -> Expr:
@@ -54,41 +61,57 @@ def first_kernel() -> Expr:
     return density(Y, U, 1) / likelihood(Y, U, 1)
 
 
-def stage_losses() -> tuple[Expr, Expr]:
-    """(12) times P̃. A packet that takes the worse action loses the gap between the means."""
-    return (K - k) * M2 * Max(M1 * m, 0) * likelihood(X, S, k), M2 * Max(-M1 * m, 0) * likelihood(X, S, k)
+def stage_losses() -> tuple[Expr, ...]:
+    """What each action loses by (1), times the likelihood: (12) times P̃."""
+    return tuple(loss * likelihood(X, S, k) for loss in losses(K - k))
 
 
-# A rule for one batch, which tries the challenger with some chance.
-chance = symbols("chance", positive=True)
-ONE_BATCH = {K: 1}
-regret = printed.regret(chance * N * m).xreplace(ONE_BATCH)
+def by_recursion() -> Expr:
+    after = printed.F_tilde(*printed.update(X, S, Y, U), k + 1)
+    parts = printed.H(X, S, Y, U), printed.F_tilde(X, S, k), after, density(Y, U, 1)
+    return averaged(Recursion(*printed.stage_losses(X, S), *parts).step(regret_after(K - k)))
 
 
-def expected_regret() -> Expr:
-    """The expectation over θ, the choice and the batch's income."""
-    income = integrate((M * m + sqrt(M * D) * x) * normal(x, 0, 1), (x, -oo, oo))
-    return averaged(M * Max(m, 0) - chance * income)
-
-
-def regret_by_recursion() -> Expr:
-    """(27) and (28) at k = 0, with (16)."""
-    return (1 - chance) * M * averaged(Max(m, 0)) + chance * M * averaged(Max(-m, 0))
+def first_by_recursion() -> Expr:
+    """At k = 0 the likelihood is 1."""
+    stop, batch = (cancel(loss / printed.F_tilde(X, S, k)).subs(k, 0) for loss in printed.stage_losses(X, S))
+    parts = printed.C, 1, printed.F_tilde(Y, U, 1), density(Y, U, 1)
+    return averaged(Recursion(stop, batch, *parts).step(regret_after(K)))
 
 
 def mass_on_the_grid() -> Expr:
-    """Of U at M2 = 5, summed over 0.5, 1.5, … as in section 2."""
-    j = Dummy(integer=True, nonnegative=True)
-    return Sum(chi_squared(j + Rational(1, 2), Rational(4)).expand(), (j, 0, oo)).doit()
+    """Of U at M2 = 5, by the midpoint rule: the sum of (j + ½)·rʲ is the slope of a geometric series."""
+    j, ratio = Dummy(integer=True, nonnegative=True), Dummy(positive=True)
+    terms = step * chi_squared((j + Rational(1, 2)) * step, Rational(4))
+    factor = (terms / ((j + Rational(1, 2)) * exp(-j * step / 2))).simplify()
+    return factor * (ratio * diff(1 / (1 - ratio), ratio) + 1 / (2 * (1 - ratio))).subs(ratio, exp(-step / 2))
 
+
+def at_no_income(income: Expr) -> Callable[[Expr], Expr]:
+    return lambda shift: Piecewise((shift, Eq(income, 0)), (printed.UNDEFINED, True))
+
+
+def at_one_point(formula: Expr) -> Expr:
+    return formula.xreplace({weight: 1, other_weight: 0})
+
+
+# (1) for a rule that takes the first batch with some chance, and then earns `later`.
+whole_regret = printed.regret(chance * (M * m + later))
+prior_regret = printed.prior_regret(whole_regret, whole_regret.xreplace(OTHER))
+grid_mass = step**2 * exp(-step / 4) * (1 + exp(-step / 2)) / (8 * (1 - exp(-step / 2)) ** 2)
 
 CHECKS = (
+    Check("(1)", "the regret, with the mean income integrated", lambda: regret(K), whole_regret),
     Check(
         "(2)",
         "the regret under a prior",
-        expected_regret,
-        averaged(regret),
-        Misprint(regret + regret.xreplace(OTHER), "λ(θ) belongs under the integral"),
+        lambda: averaged(regret(K)),
+        averaged(whole_regret),
+        Misprint(
+            prior_regret,
+            lambda formula: formula.xreplace({weight: 1, other_weight: 1}),
+            "λ(θ) belongs under the integral",
+        ),
     ),
     Check(
         "(5)",
@@ -101,7 +124,7 @@ CHECKS = (
         "Δ for the first batch",
         lambda: first_shift() / M1,
         0,
-        Misprint(printed.first_shift(Y), "Δ(0, 0, Y) = 0 for every Y, not for Y = 0 alone"),
+        Misprint(printed.first_shift(Y), at_no_income(Y), "Δ(0, 0, Y) = 0 for every Y, not for Y = 0 alone"),
     ),
     Check("(6)", "Δ, in both forms", lambda: (shift() / M1,) * 2, printed.Delta(X, Y)),
     Check(
@@ -116,7 +139,9 @@ CHECKS = (
         "the likelihood's factor f̃",
         lambda: without_constants(normal(x, m, D), x),
         printed.f_tilde_corrected(x, m, D),
-        Misprint(printed.f_tilde(x, m, D), "m, not m′, in the exponent"),
+        Misprint(
+            printed.f_tilde(x, m, D), lambda f: f.xreplace({m: printed.m_prime}), "m, not m′, in the exponent"
+        ),
     ),
     Check(
         "(9)",
@@ -130,22 +155,35 @@ CHECKS = (
         lambda: density(X, S, k) / density(X, S, k).xreplace(OTHER),
         printed.F_tilde(X, S, k) / printed.F_tilde(X, S, k).xreplace(OTHER),
     ),
-    Check("(15), (16)", "the losses of a stage", stage_losses, printed.stage_losses(X, S)),
+    Check("(15), (16)", "the losses of a stage, from (1)", stage_losses, printed.stage_losses(X, S)),
     Check("(17)", "the kernel H", kernel, printed.H(X, S, Y, U)),
     Check("(17)", "the constant C(M2), which is H at k = 0", first_kernel, printed.C),
     Check("(19)", "H as a ratio of likelihoods", kernel, printed.H_as_ratio(X, S, Y, U)),
 )
-REGRET = Check(
-    "(29)",
-    "the regret that the recursion gives",
-    regret_by_recursion,
-    averaged(regret),
-    Misprint(regret, "L(σ, λ), not L(σ, θ), on the left"),
+REGRET = (
+    Check(
+        "(27), (28)",
+        "a step of the recursion keeps the likelihood times the regret to come, for any K",
+        by_recursion,
+        averaged(likelihood(X, S, k) * regret(K - k)),
+    ),
+    Check(
+        "(29)",
+        "the last step gives the regret under the prior",
+        first_by_recursion,
+        averaged(regret(K)),
+        Misprint(whole_regret, at_one_point, "L(σ, λ), not L(σ, θ), on the left"),
+    ),
 )
 GRID = Check(
     "section 2",
-    "the mass of U on a grid of step 1",
+    "the mass of U on a grid",
     mass_on_the_grid,
-    exp(Rational(-1, 4)) * (1 + exp(Rational(-1, 2))) / (8 * (1 - exp(Rational(-1, 2))) ** 2),
-    Misprint(1, "that step gives the kernel a mass of 1.01 at each stage, so it is too long"),
+    grid_mass,
+    Misprint(
+        printed.grid_mass,
+        lambda mass: limit(mass, step, 0),
+        f"the kernel's mass is 1 only as the step goes to 0; a step of {printed.grid_step} gives "
+        f"{float(grid_mass.subs(step, printed.grid_step)):.2f} at each stage",
+    ),
 )

@@ -80,7 +80,9 @@ class _OnGrid:
 
 class GridBackward(_OnGrid):
     def __init__(self, nodes: Nodes, schedule: Schedule, atoms: Atoms, floor: float) -> None:
-        stakes = atoms.weight * np.maximum([atoms.alpha, -atoms.alpha], 0)
+        stakes = np.array(
+            [loss(atoms.alpha, atoms.weight) for loss in (kernels.stop_loss, kernels.batch_loss)]
+        )
         factors = schedule.loss_weights @ stakes
         super().__init__(nodes, schedule, atoms, floor, factors, np.zeros((*factors.shape, 2)))
         self._first_losses = (schedule.loss_weights[0] * stakes.sum(axis=1)).tolist()

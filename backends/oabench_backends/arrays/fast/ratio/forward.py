@@ -143,9 +143,8 @@ def _weigh_paths(
     xp = arithmetic.xp
     for part in arithmetic.parts(out.shape[0], w.shape[0]):
         effect = effects[part, None]
-        logs = log_mean_tilts(
-            arithmetic, effect / (2 * math.sqrt(n)) * w, n, remainder
-        ) + arithmetic.kernels.log_tilt(0.0, t, effect, 1.0)
+        z = arithmetic.kernels.laplace_argument(1.0, n, effect) * w
+        logs = log_mean_tilts(arithmetic, z, n, remainder) + arithmetic.kernels.log_tilt(0.0, t, effect, 1.0)
         counted = (effect > 0) == (arithmetic.arange(w.shape[0]) < stopping)
         out[part] = xp.where(counted, xp.exp(xp.minimum(logs, LARGEST_EXPONENT)), 0.0) @ masses
 
@@ -164,7 +163,7 @@ def weigh_paths(
 ) -> None:
     """Over the first `stopping` nodes for a positive effect, and over the rest for any other."""
     effect, total = effects[point], 0.0
-    tilt, slope = kernels.log_tilt(0.0, t, effect, 1.0), effect / (2 * math.sqrt(n))
+    tilt, slope = kernels.log_tilt(0.0, t, effect, 1.0), kernels.laplace_argument(1.0, n, effect)
     for i in lanes(0 if effect > 0 else stopping, stopping if effect > 0 else len(w)):
         log = tilt + log_mean_tilt(slope * w[i], n, remainder, TERMS)
         total += masses[i] * math.exp(min(log, LARGEST_EXPONENT))

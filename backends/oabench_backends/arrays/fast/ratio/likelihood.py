@@ -25,14 +25,14 @@ GAUSSIAN_REACH, EXPONENTIAL_REACH = 8.7, 38.0  # that leave only rounding outsid
 def remainder(n: int) -> Floats:
     """The series, from Gauss rules over d, the distance of χₙ from the integrand's peak as a share of it."""
     places, transform = chebyshev(TERMS)
-    # The part of the curvature at the peak that comes from exp(−χ²/2). The first is for z = 0.
-    gaussian = (1 + np.append(0, places))[:, None] / 2
+    place = np.append(0, places)[:, None]  # the first is for z = 0
+    gaussian = (1 + place) / 2  # the part of the curvature at the peak that comes from exp(−χ²/2)
     sd, (nodes, weights) = np.sqrt((1 - gaussian) / n), gauss(64)
     low = np.maximum(-GAUSSIAN_REACH * sd, -1)
     high = np.minimum(GAUSSIAN_REACH * sd / np.sqrt(gaussian), GAUSSIAN_REACH * sd + EXPONENTIAL_REACH / n)
     d = low + (high - low) * nodes
-    terms = np.exp((n - 1) * np.log1p(d) - n * d - gaussian * (d / sd) ** 2 / 2)
-    logs = np.log((terms * (high - low) / sd) @ weights)
+    terms = np.exp(kernels.log_laplace_remainder(d, n, place))
+    logs = np.log((terms * (high - low) * math.sqrt(n)) @ weights)
     result: Floats = (logs[1:] - logs[0]) @ transform
     result[np.maximum.accumulate(np.abs(result[::-1]))[::-1] < ROUNDING] = 0
     return result

@@ -40,7 +40,11 @@ def likelihoods(schedule: Schedule, effects: Floats) -> tuple[Floats, Floats, Fl
     """For each stage: z for each unit of w and the tilt at x = 0, for each effect; and the remainder."""
     n, t = np.maximum(schedule.used, 2), np.array(schedule.elapsed)
     tilts = kernels.log_tilt(0.0, t[:, None], effects, 1.0)
-    return effects / (2 * np.sqrt(n))[:, None], tilts, np.array(list(map(remainder, n.tolist())))
+    return (
+        kernels.laplace_argument(1.0, n[:, None], effects),
+        tilts,
+        np.array(list(map(remainder, n.tolist()))),
+    )
 
 
 class EffectModel:
@@ -53,7 +57,8 @@ class EffectModel:
             (float(effect), float(weight)) for effect, weight in zip(prior.effect, prior.weight, strict=True)
         ]
         effects, weights = np.array(sorted((atom for atom in atoms if atom[0] * atom[1]), reverse=True)).T
-        stakes, good = np.abs(effects) * weights, int(np.count_nonzero(effects > 0))
+        stakes = kernels.stop_loss(effects, weights) + kernels.batch_loss(effects, weights)
+        good = int(np.count_nonzero(effects > 0))
         self.chain, self.loss = null_chain(schedule, tail), float(stakes.sum())
         self.z, tilts, self.remainders = likelihoods(schedule, effects)
         logs, factors = np.log(stakes) + tilts, np.log(schedule.loss_weights)
@@ -77,31 +82,30 @@ class ConjugateModel:
         from oabench_backends.host import special_kernels
 
         mean, kappa, shape, scale = map(float, (prior.mean, prior.kappa, prior.shape, prior.scale))
-        dof = np.maximum(2 * shape - 1 + np.array(schedule.used), 0)
-        self._kappas, self._offsets = (
-            kappa + np.array(schedule.elapsed),
-            (kappa * mean, 2 * scale + kappa * mean**2),
-        )
+        used = np.array(schedule.used)
+        dof = np.maximum(kernels.weighted_dof(shape, used), 0)
+        self._kappas = kernels.posterior_kappa(kappa, np.array(schedule.elapsed))
+        self._offsets = kernels.prior_income(mean, kappa), kernels.prior_squares(mean, kappa, scale)
         self._stopping, self.unit, self.loss, start = 0.0, 1.0, 1.0, 0.0
         if scale:
             self._stopping = float(special_kernels.conjugate_gain(mean, kappa, shape, scale))
-            self.unit = float(special_kernels.mean_root_variance(2 * scale, 2 * shape))
-            self.loss, start = 2 * self._stopping - mean, mean / math.sqrt(2 * scale)
+            self.unit = float(special_kernels.mean_root_variance(2 * scale, kernels.posterior_dof(shape, 0)))
+            self.loss, start = 2 * self._stopping - mean, float(kernels.conjugate_ratio(mean, scale))
         else:  # a flat prior has no stage 0 to speak of; a long first step lets the panels cover its boundary
             self._kappas[0] = schedule.share[0] / (1 + 16 * len(schedule))
         self.chain = Chain(
             schedule, tail, dof, kernels.mean_step_sd(self._kappas, np.array(schedule.share)), start
         )
         self.chain.make_linear(tail, dof)
-        gains = schedule.loss_weights[:, 1] / special_kernels.mean_root_variance(
-            1.0, np.maximum(dof, 1e-9) + 1
+        # The posterior mean, per E√β and per unit of w.
+        means = 1 / special_kernels.mean_root_variance(
+            1.0, np.maximum(kernels.posterior_dof(shape, used), 1 + 1e-9)
         )
         self.z = self.remainders = np.empty((len(schedule), 0))
-        self.weights = self.z, -gains[:, None]
+        self.weights = self.z, kernels.relative_loss(means, schedule.loss_weights[:, 1])[:, None]
 
     def risk(self, weights: Floats, future: float) -> float:
         return self._stopping + self.unit * (float(weights.sum()) * self.chain.start + future)
 
     def boundary(self, k: int, w: float) -> Cone:
-        kappa = float(self._kappas[k])
-        return Cone(w * kappa / math.sqrt(1 + w**2 * kappa), *self._offsets)
+        return Cone(float(kernels.cone_slope(w, self._kappas[k])), *self._offsets)
