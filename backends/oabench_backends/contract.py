@@ -130,3 +130,5 @@ class Backend:
 
     name: str
     quadratures: Mapping[str, Quadrature]  # the first is the default
+    # h in (24), given rows of x, s, k, y and u; then ε as a fraction, the packets of a batch, and any digits.
+    kernel: Callable[..., Any] | None = None

@@ -21,4 +21,7 @@ def array_backend(name: str, arithmetic: Arithmetic) -> Backend:
 
         return Quadrature(refinements, refinements, OFFERS[key])
 
-    return Backend(name, {key: quadrature(key) for key in QUADRATURES["numpy"]})
+    def kernel(*arguments: Any) -> Any:
+        return import_module("oabench_backends.arrays.kernel").kernel(arithmetic, *arguments)
+
+    return Backend(name, {key: quadrature(key) for key in QUADRATURES["numpy"]}, kernel)

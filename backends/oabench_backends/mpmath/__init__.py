@@ -5,6 +5,7 @@ from oabench_backends.contract import Backend, Quadrature
 
 
 def backend() -> Backend:
+    from oabench_backends.mpmath.kernel import kernel
     from oabench_backends.mpmath.precise import precise
 
-    return Backend("mpmath", {"precise": Quadrature(precise, offers=OFFERS["precise"])})
+    return Backend("mpmath", {"precise": Quadrature(precise, offers=OFFERS["precise"])}, kernel)
