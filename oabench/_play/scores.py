@@ -150,7 +150,7 @@ def kl_ucb(arms: Records, lanes: int, n: int, settings: Floats, rng: Generator) 
         for lane in range(lanes):
             if arm.notes[ENTROPY_PLAYS, lane] != arm.plays[lane]:
                 p = arm.mean[lane]
-                arm.notes[ENTROPY, lane] = -p * math.log(p) - (1 - p) * math.log(1 - p) if 0 < p < 1 else 0.0
+                arm.notes[ENTROPY, lane] = formulas.bernoulli_entropy(p) if 0 < p < 1 else 0.0
                 arm.notes[ENTROPY_PLAYS, lane] = arm.plays[lane]
     for lane in range(lanes):
         low, high, bar = 0.0, 1.0, arms[0].notes[BAR, lane]

@@ -9,6 +9,7 @@ from oabench._errors import InputError, ToleranceError
 from oabench.cli.backtest import backtest
 from oabench.cli.compare import compare
 from oabench.cli.decide import decide
+from oabench.cli.derive import derive
 from oabench.cli.index import index
 from oabench.cli.minimax import minimax
 from oabench.cli.plan import plan
@@ -31,6 +32,7 @@ app = typer.Typer(
 for command in (
     reproduce,
     verify,
+    derive,
     solve,
     minimax,
     regret,
