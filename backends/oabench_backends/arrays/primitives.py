@@ -30,7 +30,7 @@ A loop is written in this part of Python:
 
 A name keeps the type that it was first given. `lanes` loops do not nest, and nothing breaks out of one.
 Beside them, a helper that writes to an array is called as a statement of its own. For a few scalar steps,
-`serial` needs no array form.
+`serial` needs no array form. One that is in plain NumPy is wrapped in `on_host`.
 """
 
 import ast
@@ -71,19 +71,32 @@ def primitive(arrays: Callable[..., None]) -> Callable[[Callable[..., None]], Pr
     return lambda loop: Primitive(arrays, loop)
 
 
+def on_host(arrays: Callable[..., None]) -> Callable[..., None]:
+    """An array form from one in plain NumPy, which takes no `Arithmetic` and fills its last argument."""
+
+    def anywhere(arithmetic: Any, *arguments: Any) -> None:
+        if isinstance(arguments[-1], np.ndarray):
+            arrays(*arguments)
+        else:
+            hosted = [arithmetic.to_host(given) if hasattr(given, "ndim") else given for given in arguments]
+            arrays(*hosted)
+            arguments[-1][...] = arithmetic.to_device(hosted[-1])
+
+    return anywhere
+
+
 def serial(loop: Callable[..., None]) -> Primitive:
     """For one block of a few scalar steps, which fill the last argument: Python runs the loop itself.
 
     Vectors are then lists, so it takes their `len` and not their shape.
     """
 
-    def on_host(arithmetic: Any, *arguments: Any) -> None:
-        hosted = [arithmetic.to_host(given) if hasattr(given, "ndim") else given for given in arguments]
-        hosted = [given.tolist() if getattr(given, "ndim", 2) < 2 else given for given in hosted]
-        loop(0, *hosted)
-        arguments[-1][...] = arithmetic.to_device(np.array(hosted[-1]))
+    def on_lists(*arguments: Any) -> None:
+        listed = [given.tolist() if getattr(given, "ndim", 2) < 2 else given for given in arguments]
+        loop(0, *listed)
+        arguments[-1][...] = listed[-1]
 
-    return Primitive(on_host, loop)
+    return Primitive(on_host(on_lists), loop)
 
 
 @frozen

@@ -16,6 +16,7 @@ from numba.core.errors import NumbaError
 from numba.extending import intrinsic
 
 from oabench_backends.arrays.primitives import Kind, Primitive, definition, global_value, is_kernel, scratch
+from oabench_backends.caching import cached
 from oabench_backends.errors import BackendError
 from oabench_backends.numba import elementary
 from oabench_backends.numba.threads import shared_out
@@ -38,11 +39,7 @@ def compiled(primitive: Primitive) -> Callable[..., None]:
     tree.args.args = [ast.arg("_first"), ast.arg("_end"), *arguments]
     # Numba's cache sees changes to the loop's own file only, so its name stands for all that it calls.
     tree.name += "_" + hashlib.sha256(source.text.encode() + TRANSLATOR).hexdigest()[:12]
-    function, options = source.function(), {"nogil": True, "fastmath": REGROUPING}
-    try:
-        loop = jit(cache=True, **options)(function)
-    except RuntimeError:  # no folder for the cache can be written
-        loop = jit(**options)(function)
+    loop = cached(jit(nogil=True, fastmath=REGROUPING)(source.function()))
     try:
         with event.install_listener("numba:compile", _Notice()):
             loop.compile(signature)

@@ -1,6 +1,7 @@
 """Several variances: risks over wide ranges, rules at any state, and the regret of rough rules."""
 
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,12 +11,17 @@ from scipy import special
 
 import oabench as oa
 import strategies
-from oabench_backends import numpy
+from oabench._solver.recursion import forward
+from oabench_backends import numba, numpy
+from oabench_backends.arrays.fast.plane import rule_mesh
 from oabench_backends.arrays.fast.plane.lattice import STENCIL, Lattice, moved
+from oabench_backends.arrays.fast.resolution import MOST_MEMORY, check_memory
 from oabench_backends.contract import Job
+from oabench_backends.model.boundaries import Function
 from oabench_backends.model.priors import Points
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.stencils import lagrange
+from oabench_backends.progress import watched
 
 FOUR = [(0.036, 0.733, 0.157), (-7.338, 0.266, 0.04), (0.856, 0.159, 0.367), (-2.848, 0.887, 0.436)]
 GAP = oa.Atoms([(7.23, 0.0839, 0.13), (-8.27, 0.136, 0.51), (7.43, 1, 0.36)])
@@ -192,6 +198,47 @@ def test_a_later_jump_in_s_has_a_closed_form(packets):
     )
     found = oa.profile(rule, 1.0, 0.8)
     assert abs(found.regret - special.chdtrc(3 * packets - 1, 2 * packets / 0.8) / 4) <= found.error
+
+
+def striped(stripes, batches, calls=None):
+    """The steps of a regret with two packets a batch, whose rule jumps many times in s."""
+
+    def chance(x, s):
+        if calls is not None:
+            calls.append(x.size)
+        return 1.0 * (np.sin(np.minimum(s, stripes) * np.pi) > -0.5)
+
+    job = Job(Schedule.of([2] * batches), Points([1], [1], [1]), 1e-6, [Function(chance)] * (batches - 1))
+    return next(numba.backend().quadratures["fast"].forward(job))
+
+
+def test_a_rough_pass_holds_no_more_than_it_forecasts():
+    forward(striped(2, 3), 3, np.ones(1))  # compiles
+    steps = striped(5, 4)
+    tracemalloc.start()
+    forward(steps, 4, np.ones(1))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert steps.groups[0][1].runs.heights[1] > 500
+    assert peak < 8 * steps.memory
+
+
+def test_a_mesh_is_refused_before_it_is_all_built(monkeypatch):
+    monkeypatch.setattr(rule_mesh, "BLOCK", 500)
+    striped(8, 4, whole := [])
+    monkeypatch.setattr(rule_mesh, "check_memory", lambda numbers: check_memory(numbers * MOST_MEMORY / 500))
+    with pytest.raises(oa.InputError, match="too large"):
+        striped(8, 4, some := [])
+    assert 0 < sum(some) < sum(whole) / 2
+
+
+def test_the_clock_is_read_while_meshes_are_built():
+    prior = Points([1, -1], [1, 0.5], [0.5, 0.5])
+    with watched(str, 0):
+        with pytest.raises(TimeoutError):
+            striped(2, 3)
+        with pytest.raises(TimeoutError):
+            next(numpy.backend().quadratures["fast"].backward(Job(Schedule.of([5] * 3), prior, 1e-6)))
 
 
 @pytest.mark.parametrize("ratio", [0.31, 0.5, 0.84, 1, 1.19, 2**0.5, 7.3])

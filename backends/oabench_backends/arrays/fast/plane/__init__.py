@@ -13,7 +13,8 @@ s = 0, where densities are rough, is an edge of the mesh.
 |---|---|
 | `reference` | the mixture of variances |
 | `rows`, `lattice` | the nodes in s and in the mean |
-| `mesh`, `rule_mesh` | where they go, for a prior and for a rule |
+| `survey`, `mesh`, `bands` | where they go, for a prior |
+| `rule_mesh` | and for a rule |
 | `transitions`, `convolution`, `step` | one batch |
 | `crossings`, `jumps`, `weights` | where the actions change, and the weights that integrate up to there |
 | `backward`, `forward` | the passes |

@@ -6,19 +6,21 @@ where g₁ and g₂ are the atoms' bumps in the mean, each weighed by the likeli
 """
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve
 
 from oabench_backends.arrays.arithmetic import Arithmetic
-from oabench_backends.arrays.fast.plane.bands import Band, Layout, Part, overlap, within
+from oabench_backends.arrays.fast.plane.bands import Band, Layout
 from oabench_backends.arrays.fast.plane.crossings import FUTURE, ROOT_STENCIL, find_crossings, lesser_loss
-from oabench_backends.arrays.fast.plane.lattice import STENCIL
+from oabench_backends.arrays.fast.plane.lattice import STENCIL, moved
 from oabench_backends.arrays.fast.plane.losses import Bumps
-from oabench_backends.arrays.fast.plane.mesh import NEGLIGIBLE, NO_DEMANDS
 from oabench_backends.arrays.fast.plane.odds import rule
-from oabench_backends.arrays.fast.plane.step import Scale
+from oabench_backends.arrays.fast.plane.step import Deviations, Matrices, Scale
+from oabench_backends.arrays.fast.plane.survey import NEGLIGIBLE, Survey
 from oabench_backends.arrays.fast.plane.trace import Trace
 from oabench_backends.arrays.fast.resolution import Resolution
 from oabench_backends.contract import Pass
@@ -37,13 +39,20 @@ MOST_CROSSINGS = 7  # in one row; any more are integrated to second order
 WATCHED = (1, 2, 4, 8, 16, 32, 128, 512)  # stages whose risks are compared. Errors gather in the early ones.
 
 
+class Future(NamedTuple):
+    """The risk after the next batch on each band, and each scale's latest matrices."""
+
+    risks: list[Array]
+    matrices: list[Matrices | None]
+
+
 class Loss(NamedTuple):
-    """g₁ and g₂ on each band, and the risk after the next batch if it is taken."""
+    """g₁ and g₂ on each band, and what follows the next batch if it is taken."""
 
     now: list[Array]
-    future: list[Array] | None = None
+    future: Future | None = None
 
-    def __add__(self, future: list[Array]) -> "Loss":  # type: ignore[override]
+    def __add__(self, future: Future) -> "Loss":  # type: ignore[override]
         return Loss(self.now, future)
 
 
@@ -53,6 +62,8 @@ class Crossings(NamedTuple):
 
 
 class PlaneBackward:
+    layout: Layout
+
     def __init__(
         self,
         arithmetic: Arithmetic,
@@ -69,117 +80,125 @@ class PlaneBackward:
             resolution = evolve(resolution, fineness=resolution.fineness / PILOT)
         self.arithmetic, self.schedule, self.resolution = arithmetic, schedule, resolution
         self.mixture, self.floor = mixture, resolution.floor(len(schedule), mixture.loss)
-        demands, send = NO_DEMANDS, arithmetic.to_device
+        survey, demands, send = None, None, arithmetic.to_device
         if coarser and isinstance(coarser.steps, PlaneBackward):
             demands = coarser.steps.trace(coarser.crossings).demands(resolution)
-        self.layout = layout = Layout(schedule, resolution, mixture, demands)
-        self.work, self.memory = layout.forecast()
-        reference, rows, scales = (
-            layout.reference,
-            layout.mesh.rows,
-            list(map(slice, layout.scales, layout.scales[1:])),
-        )
-        self.scales = [
-            Scale(arithmetic, resolution, reference.part(own), rows, layout.dofs, layout.posterior[own])
-            for own in scales
-        ]
-        self.shares = [float(reference.shares[own].sum()) for own in scales]
+            # A density has other atoms at each refinement.
+            survey = coarser.steps.layout.survey if coarser.steps.mixture is mixture else None
+        self.layout = layout = Layout(survey or Survey(schedule, mixture, resolution), resolution, demands)
+        self.work, self.memory = layout.work, layout.memory
+        rows, reference = layout.mesh.rows, layout.reference
+        self.scales: list[Scale] = []
+        self._masses: dict[int, list[tuple[int, int, Array]]] = {k: [] for k in WATCHED}
+        for scale, own in enumerate(map(slice, layout.scales, layout.scales[1:])):
+            stages, batches = layout.stages[scale], layout.batches[scale]
+            (watched,) = np.nonzero((stages[:, None] == WATCHED).any(axis=1))
+            dofs = layout.used[stages[watched]] - 1
+            deviations = Deviations(
+                arithmetic, resolution, reference.part(own), rows, np.append(dofs, batches.dof)
+            )
+            self.scales.append(Scale(deviations, rows, batches, layout.chances[scale]))
+            runs = layout.runs[scale].some(watched)
+            masses = float(reference.shares[own].sum()) * deviations.masses(dofs, runs)
+            for i, (k, top, bottom) in enumerate(
+                np.array([stages[watched], runs.top, runs.bottom]).T.tolist()
+            ):
+                self._masses[k].append((top, bottom, masses[i : i + 1, : bottom - top]))
         self.slots = min(2 * len(mixture.variances), MOST_CROSSINGS)
         has_mass = (rows.s == 0) & (layout.weights > 2 * resolution.tail / NEGLIGIBLE)
         self._reaching_zero = set(layout.stage[has_mass].tolist()) - {len(schedule) - 1}
 
-        ratios = reference.likelihood_ratios(mixture.variances, rows.s, layout.dofs)
-        self._ratios = send(np.ascontiguousarray(ratios.T))
-        self._bumps = Bumps(arithmetic, mixture)
+        states = rows.s, layout.dofs, layout.log_likelihood
+        self._ratios = reference.likelihood_ratios(arithmetic, mixture.variances, *states)
+        self._bumps, self._negligible = Bumps(arithmetic, mixture), resolution.tail * mixture.loss
+        self._remaining, self._stake = schedule.loss_weights.T.tolist()
         self._root_stencil, self._steps = send(lagrange(ROOT_STENCIL)), send(step_polynomials(STENCIL))
+        self._moved = partial(moved, arithmetic, send(lagrange(STENCIL)))
 
     def losses(self, k: int) -> tuple[Loss, Loss] | tuple[float, float]:
-        schedule = self.schedule
         if k == 0:
             gain, loss = (float(self.mixture.stakes[side * self.mixture.alpha > 0].sum()) for side in (1, -1))
-            return schedule.remaining[0] * gain, schedule.stake[0] * loss
-        now = [
-            self._ratios[rows, :] @ self._bumps.at(schedule.elapsed[k], lattice)
-            for rows, lattice in self.layout.bands[k]
-        ]
-        return Loss(now), Loss(now)
+            return self._remaining[0] * gain, self._stake[0] * loss
+        t, bumps = self.schedule.elapsed[k], self._bumps
+        both = Loss(
+            [self._ratios[top:bottom, :] @ bumps.at(t, on) for top, bottom, on in self.layout.bands[k]]
+        )
+        return both, both
 
-    def _future(self, go: Loss) -> list[Array]:
-        return go.future or [self.arithmetic.zeros(*now.shape[1:]) for now in go.now]
+    def _future(self, go: Loss) -> Future:
+        return go.future or Future(
+            [self.arithmetic.zeros(*now.shape[1:]) for now in go.now], [None] * len(self.scales)
+        )
 
     def crossing(self, k: int, stop: Loss, go: Loss) -> Crossings:
-        arithmetic, schedule, futures, tables = self.arithmetic, self.schedule, self._future(go), []
-        for (_, lattice), now, future in zip(self.layout.bands[k], go.now, futures, strict=True):
-            tables.append(arithmetic.empty(future.shape[0], self.slots, FUTURE + 1))
-            least = self.resolution.tail * self.mixture.loss / (lattice.spacing * lattice.size)
-            arguments = schedule.remaining[k], schedule.stake[k], least, now, future, self._root_stencil
-            arithmetic.run(find_crossings, future.shape[0], *arguments, tables[-1])
+        arithmetic, futures, tables = self.arithmetic, self._future(go).risks, []
+        remaining, stake = self._remaining[k], self._stake[k]
+        for i, (top, bottom, (spacing, _, size)) in enumerate(self.layout.bands[k]):
+            tables.append(table := arithmetic.empty(bottom - top, self.slots, FUTURE + 1))
+            least, now, future = self._negligible / (spacing * size), go.now[i], futures[i]
+            arithmetic.run(
+                find_crossings, bottom - top, remaining, stake, least, now, future, self._root_stencil, table
+            )
         if k not in self._reaching_zero:
             return Crossings(tables, None)
         return Crossings(tables, arithmetic.xp.concat([go.now[0][:, 0, :], futures[0][:1, :]]))
 
-    def pull(self, k: int, crossing: Crossings, stop: Loss, go: Loss) -> list[Array] | Array:
-        arithmetic, schedule, bands, values = self.arithmetic, self.schedule, self.layout.bands, []
-        for now, future, table in zip(go.now, self._future(go), crossing.tables, strict=True):
-            values.append(arithmetic.empty(*future.shape))
-            arguments = schedule.remaining[k], schedule.stake[k], now, future, table, self._steps
-            arithmetic.run(lesser_loss, future.shape[0], *arguments, values[-1])
+    def pull(self, k: int, crossing: Crossings, stop: Loss, go: Loss) -> Future | Array:
+        arithmetic, bands, (futures, held), values = self.arithmetic, self.layout.bands, self._future(go), []
+        remaining, stake = self._remaining[k], self._stake[k]
+        for i, (top, bottom, lattice) in enumerate(bands[k]):
+            values.append(out := arithmetic.empty(bottom - top, lattice.size))
+            now, future, table = go.now[i], futures[i], crossing.tables[i]
+            arithmetic.run(lesser_loss, bottom - top, remaining, stake, now, future, table, self._steps, out)
         if k == 1:
-            sums = [
-                arithmetic.xp.sum(own, axis=1) * band.lattice.spacing
-                for own, band in zip(values, bands[1], strict=True)
-            ]
-            return self._mean_over_s(1, arithmetic.xp.concat(sums))
-        parts = [(part, self._expected(k, part, values)) for part in self.layout.parts[k - 1]]
-        return [self._gathered(band, parts) for band in bands[k - 1]]
+            return self._mean_over_s(1, [arithmetic.xp.sum(own, axis=1) for own in values])
+        held, given, expected = held.copy(), [], []
+        for scale, batch, before, after in self.layout.parts[k - 1]:
+            held[scale] = matrices = self.scales[scale].matrices(batch, held[scale])
+            given.append(before)
+            expected.append(
+                self.scales[scale].pulled(batch, matrices, self._summed(bands[k], values, after, False))
+            )
+        return Future([self._summed(given, expected, band, True) for band in bands[k - 1]], held)
 
-    def _expected(self, k: int, part: Part, values: list[Array]) -> Array:
-        """P(scale | s)·E r_k, on the part's rows and lattice."""
-        scale, padded = self.scales[part.scale], part.lattice.widened(part.move.radius)
-        pieces = [
-            scale.moved(own[within(rows, shared), :], lattice, padded, smooth=False)
-            for (rows, lattice), own in zip(self.layout.bands[k], values, strict=True)
-            if (shared := overlap(rows, part.after.rows))
-        ]
-        after = pieces[0] if len(pieces) == 1 else self.arithmetic.xp.concat(pieces)
-        between = scale.deviations(part.move.dof, part.before, part.after) @ after
-        return scale.convolved(between, part.before, part.move, transposed=False)
-
-    def _gathered(self, band: Band, parts: list[tuple[Part, Array]]) -> Array:
-        (rows, lattice), move = band, self.scales[0].moved
-        pieces = [
-            (shared, move(values[within(part.before.rows, shared), :], part.lattice, lattice, smooth=True))
-            for part, values in parts
-            if (shared := overlap(rows, part.before.rows))
-        ]
-        if len(pieces) == 1 and len(pieces[0][0]) == rows.stop - rows.start:
-            return pieces[0][1]
-        total = self.arithmetic.zeros(rows.stop - rows.start, lattice.size)
-        for shared, values in pieces:
-            total[within(rows, shared), :] += values
+    def _summed(self, bands: list[Band], values: list[Array], target: Band, smooth: bool) -> Array:
+        """On the `target`, the sum of functions that are 0 beyond their `bands`."""
+        top, bottom, lattice = target
+        if len(bands) == 1 and bands[0].top == top and bands[0].bottom == bottom:
+            return self._moved(values[0], bands[0].lattice, lattice, smooth)
+        total = self.arithmetic.zeros(bottom - top, lattice.size)
+        for band, own in zip(bands, values, strict=True):
+            if (start := max(top, band.top)) < (end := min(bottom, band.bottom)):
+                shared = own[start - band.top : end - band.top, :]
+                total[start - top : end - top, :] += self._moved(shared, band.lattice, lattice, smooth)
         return total
 
-    def _mean_over_s(self, k: int, sums: Array) -> Array:
-        """At stage k. `sums` are for the rows of all stages from the first."""
-        dof = self.schedule.used[k] - 1
-        runs = self.layout.runs[k].items()
-        return sum(self.shares[i] * (self.scales[i].masses(dof, run) @ sums[run.rows]) for i, run in runs)
+    def _mean_over_s(self, k: int, sums: list[Array]) -> Array:
+        """Of integrals along the rows of stage k, from their plain `sums` on each band."""
+        bands = self.layout.bands[k]
+        integrals = self.arithmetic.xp.concat(
+            [own * band.lattice.spacing for own, band in zip(sums, bands, strict=True)]
+        )
+        return sum(
+            masses @ integrals[top - bands[0].top : bottom - bands[0].top]
+            for top, bottom, masses in self._masses[k]
+        )
 
     def risk(self, values: Array) -> float:
         return values if isinstance(values, float) else float(values[0])
 
-    def _table(self, crossings: Sequence[Crossings]) -> Floats:
-        tables = [table for stage in crossings for table in stage.tables]
-        return self.arithmetic.to_host(self.arithmetic.xp.concat(tables))
-
     def stage_risks(self, crossings: Sequence[Crossings]) -> Floats:
         """The risks from a few stages on, had all batches before been forced."""
-        sums = self.arithmetic.to_device(self._table(crossings)[:, 0, FUTURE] * self.layout.by_row[0])
-        stages = [k for k in WATCHED if k < len(crossings)]
-        return self.arithmetic.rows([self._mean_over_s(k, sums) for k in stages], 1)
+        sums = {
+            k: [table[:, 0, FUTURE] for table in crossings[k - 1].tables]
+            for k in WATCHED
+            if k < len(crossings)
+        }
+        return self.arithmetic.rows(list(starmap(self._mean_over_s, sums.items())), 1)
 
     def trace(self, crossings: Sequence[Crossings]) -> Trace:
-        return Trace.of(self.layout, self._table(crossings))
+        tables = [table for stage in crossings for table in stage.tables]
+        return Trace.of(self.layout, self.arithmetic.to_host(self.arithmetic.xp.concat(tables)))
 
     def boundaries(self, crossings: Sequence[Crossings]) -> list[Boundary]:
         bottoms = {k: self.arithmetic.to_host(crossings[k - 1].bottom) for k in self._reaching_zero}

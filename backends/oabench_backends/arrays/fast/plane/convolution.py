@@ -3,45 +3,55 @@
     out[r, i] = Σ_j Σ_b T_j[r, b]·(values[b, i + j] + values[b, i − j]),
 
 wherever all terms exist. The forward pass transposes each T_j. `taps[r, j]` holds the run of entries in that
-line of T_j which are not 0, and then the column of the first. That column never falls as r rises.
+line of T_j which are not 0, and then the column of the first. That column never falls as r or j rises.
 """
 
 import numpy as np
 
-from oabench_backends.arrays.arithmetic import Arithmetic
-from oabench_backends.arrays.primitives import Floats2, Floats3, lanes, primitive
-from oabench_backends.numerics.types import Array
+from oabench_backends.arrays.primitives import Floats2, Floats3, lanes, on_host, primitive
+from oabench_backends.numerics.types import Floats
 
-BAND = 48  # rows of the result in one product of the array form
-LARGEST_PRODUCT = 8  # in blocks
+BAND = 24  # rows of the result in one product of the array form
+LARGEST_PRODUCT = 2**17  # numbers in either factor
 
 
-def _convolve_arrays(
-    arithmetic: Arithmetic, transposed: bool, taps: Array, values: Array, out: Array
-) -> None:
+@on_host
+def _convolve_arrays(transposed: bool, taps: Floats, values: Floats, out: Floats) -> None:
     """Products of a band of dense taps with the pairs that it reads, for many offsets at once."""
-    xp, taps, (height, size) = arithmetic.xp, arithmetic.to_host(taps), out.shape
-    count, width, bands = taps.shape[1], taps.shape[2] - 1, -(-height // BAND)
-    at_once = max(1, LARGEST_PRODUCT * arithmetic.block // (max(size, height) * height))
+    (height, size), sources, width = out.shape, len(values), taps.shape[2] - 1
+    radius, bands = (values.shape[1] - size) // 2, -(-height // BAND)
+    shifted = np.ndarray(
+        (sources, 2 * radius + 1, size), float, values, 0, (*values.strides, values.itemsize)
+    )
+    up, down = shifted[:, radius:], shifted[:, radius::-1]
+    at_once = max(1, LARGEST_PRODUCT // (max(size, height) * sources))
     out[...] = 0.0
-    for first in range(0, count, at_once):
-        some = taps[:, first : first + at_once]
-        offsets = some.shape[1]
-        dense = np.zeros((height, height + width, offsets))
-        columns = some[..., width:].astype(np.intp) + np.arange(width)
-        dense[np.arange(height)[:, None, None], columns, np.arange(offsets)[:, None]] = some[..., :width]
-        dense = dense[:, :height].transpose(1, 0, 2) if transposed else dense[:, :height]
-        pairs = arithmetic.empty(height, offsets, size)
-        for j in range(offsets):
-            up, down = count - 1 + first + j, count - 1 - first - j
-            pairs[:, j, :] = values[:, up : up + size] + values[:, down : down + size]
+    for first in range(0, radius + 1, at_once):
+        own = slice(first, min(first + at_once, radius + 1))
+        dense, pairs = _dense(taps[:, own], height + width)[:, :height], up[:, own] + down[:, own]
+        dense = dense.transpose(1, 0, 2) if transposed else dense
+        starts, ends = taps[:, first, width], taps[:, own.stop - 1, width] + width
         for part in range(bands):
-            band, read = slice(part * height // bands, (part + 1) * height // bands), slice(0, height)
-            if bands > 1:
-                (used,) = np.nonzero(dense[band].any(axis=(0, 2)))
-                read = slice(int(used[0]), int(used[-1]) + 1) if len(used) else slice(0, 1)
-            matrix = arithmetic.to_device(dense[band, read].reshape(band.stop - band.start, -1))
-            out[band, :] += matrix @ xp.reshape(pairs[read, ...], (-1, size))
+            top, bottom = part * height // bands, (part + 1) * height // bands
+            if transposed:
+                read = slice(ends.searchsorted(top, "right"), starts.searchsorted(bottom))
+            else:
+                read = slice(int(starts[top]), int(ends[bottom - 1]))
+            out[top:bottom] += dense[top:bottom, read].reshape(bottom - top, -1) @ pairs[read].reshape(
+                -1, size
+            )
+
+
+def _dense(taps: Floats, columns: int) -> Floats:
+    """By row, column and offset."""
+    lines, offsets, width = len(taps), taps.shape[1], taps.shape[2] - 1
+    dense = np.zeros((lines, columns, offsets))
+    # Each entry of this view is the run of `width` columns from one.
+    runs = np.ndarray(
+        (lines, columns - width + 1, offsets, width), float, dense, 0, (*dense.strides, dense.strides[1])
+    )
+    runs[np.arange(lines)[:, None], taps[..., width].astype(np.intp), np.arange(offsets)] = taps[..., :width]
+    return dense
 
 
 def _start(taps: Floats3, row: int, offset: int) -> int:
@@ -69,15 +79,18 @@ def _tap(taps: Floats3, transposed: bool, row: int, offset: int, source: int, en
 
 @primitive(_convolve_arrays)
 def convolve(row: int, transposed: bool, taps: Floats3, values: Floats2, out: Floats2) -> None:
-    last, count, width = taps.shape[0] - 1, taps.shape[1], taps.shape[2] - 1
+    """When `transposed`, `taps` and `values` may be just some of the rows."""
+    last, radius, width = values.shape[0] - 1, (values.shape[1] - out.shape[1]) // 2, taps.shape[2] - 1
     for i in lanes(0, out.shape[1]):
         out[row, i] = 0.0
-    for offset in range(count):
-        up, down, first = count - 1 + offset, count - 1 - offset, _start(taps, row, offset)
-        end = min(first + width, last + 1)
+    for offset in range(radius + 1):
+        up, down = radius + offset, radius - offset
         if transposed:
             first = _first_starting_after(taps, offset, row - width)
             end = _first_starting_after(taps, offset, row)
+        else:
+            first = _start(taps, row, offset)
+            end = min(first + width, last + 1)
         # Three rows at a time, so that `out` is read and written less often.
         for source in range(first, end, 3):
             a = _tap(taps, transposed, row, offset, source, end)

@@ -8,19 +8,19 @@ A parabola through each cell finds them, and Newton's method on the log ratio of
 """
 
 import math
+from functools import cache
 
 import numpy as np
 
-from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.lattice import HALF, STENCIL
-from oabench_backends.arrays.primitives import Floats1, Floats2, Floats3, lanes, primitive, scratch
-from oabench_backends.numerics.panels import powers
+from oabench_backends.arrays.primitives import Floats1, Floats2, Floats3, lanes, on_host, primitive, scratch
 from oabench_backends.numerics.stencils import lagrange, step_polynomials
-from oabench_backends.numerics.types import Array, Floats
+from oabench_backends.numerics.types import Floats, Indices
 
 ROOT_STENCIL = 8
 BEFORE = ROOT_STENCIL // 2 - 1  # nodes of that stencil before the cell
 NEWTON_STEPS = 3
+POWERS, AROUND = np.arange(1.0 * ROOT_STENCIL), np.arange(ROOT_STENCIL) + 1 - BEFORE
 TINY = 1e-300
 # A table has a line for each row, and in it a slot for each crossing, with these entries.
 # The sign is 1 where going on starts, −1 where it ends, and 0 in an empty slot. The place counts nodes, and
@@ -40,46 +40,48 @@ def _polynomial(coefficients: Floats1, place: float, derivative: bool) -> float:
     return slope if derivative else total
 
 
-def _crossing_arrays(
-    arithmetic: Arithmetic, remaining: float, stake: float, least: float, *arrays: Array
-) -> None:
-    (gain, loss), future, _ = map(arithmetic.to_host, arrays[:-1])
-    table = np.zeros(arrays[-1].shape)
+@cache
+def _to_polynomials() -> Floats:
+    """From the logs of r₁, r₂ and g₂ on a stencil, to the advantage, its slope and the bar."""
+    plain = lagrange(ROOT_STENCIL).T
+    slope = plain @ np.diag(np.arange(1.0, ROOT_STENCIL), -1)
+    return np.block([[plain, slope, 0 * plain], [-plain, -slope, plain], [0 * plain, 0 * plain, -plain]])
+
+
+@on_host
+def _crossing_arrays(remaining: float, stake: float, least: float, *arrays: Floats) -> None:
+    """Rows are laid end to end."""
+    losses, future, _to_powers, table = arrays
+    (gain, loss), size = losses.reshape(2, -1), future.shape[1]
+    table[...] = 0.0
     table[:, 0, FUTURE] = future.sum(axis=1)
-    stop, go = remaining * gain, stake * loss + np.maximum(future, 0)
-    lead, size = (stop - go) / (stop + go + TINY), gain.shape[1]
-    before, low, high, after = (lead[:, BEFORE + i - 1 : size - BEFORE - 2 + i] for i in range(4))
-    bend = (before - low - high + after) / 4
-    row, cell = np.nonzero(np.minimum(np.abs(low), np.abs(high)) * (low * high > 0) <= np.abs(bend) / 4)
-    low, high, bend = low[row, cell], high[row, cell], bend[row, cell] + TINY
-    near = row[:, None], cell[:, None] + np.arange(ROOT_STENCIL)
+    stop, go = remaining * gain, stake * loss + np.maximum(future.ravel(), 0)
+    lead = (stop - go) / (stop + go + TINY)
+    low, high = lead[1:-2], lead[2:-1]
+    bend, distance = (lead[:-3] - low - high + lead[3:]) / 4, np.abs(lead)
+    (node,) = ((np.minimum(distance[1:-2], distance[2:-1]) <= np.abs(bend) / 4) | (low * high <= 0)).nonzero()
+    node = node[(node + (1 - BEFORE)) % size <= size - ROOT_STENCIL]
+    low, high, bend, near = low[node], high[node], bend[node] + TINY, node[:, None] + AROUND
     stop, go = stop[near], go[near]
-    slope, single = high - low - bend, (low > 0) != (high > 0)
-    room = slope**2 - 4 * bend * low
-    pair = ~single & (bend * low > 0) & (room > 0) & (slope * bend < 0) & (np.abs(slope) < 2 * np.abs(bend))
-    kinds = np.array([pair | single & (high > 0), pair | single & (low > 0)])
-    kinds &= np.minimum(stop[:, BEFORE] + stop[:, BEFORE + 1], go[:, BEFORE] + go[:, BEFORE + 1]) > least
-    found, kind = np.nonzero(kinds.T)
-    sign = 1.0 - 2 * kind
-    logs = np.log(np.array([stop, go, loss[near]])[:, found] + TINY)
-    advantage, bar = (logs[:2] - logs[1:]) @ lagrange(ROOT_STENCIL).T
-    with np.errstate(all="ignore"):  # a parabola may be flat
-        place = np.fmin(np.fmax(-2 * low[found] / (slope[found] + sign * np.sqrt(np.abs(room[found]))), 0), 1)
-        rates = advantage[:, 1:] * np.arange(1, ROOT_STENCIL)
-        for _ in range(NEWTON_STEPS):
-            terms = place[:, None] ** np.arange(ROOT_STENCIL)
-            rate = np.vecdot(rates, terms[:, :-1])
-            step = np.where(single[found] & (sign * rate > 0), np.vecdot(advantage, terms) / rate, 0)
-            place = np.minimum(np.maximum(place - step, 0), 1)
-    bar = np.vecdot(bar, place[:, None] ** np.arange(ROOT_STENCIL)) - math.log(remaining)
-    row = row[found]
-    slot = np.arange(len(row)) - row.searchsorted(row)
-    entries = np.array(
-        [sign, cell[found] + BEFORE + place, bar, np.minimum(*go[found, BEFORE : BEFORE + 2].T)]
-    )
+    slope, rises = high - low - bend, high > 0
+    single, room = (low > 0) != rises, slope * slope - 4 * bend * low
+    pair = ~single & (bend * low > 0) & (room > 0) & (np.abs(slope + bend) < np.abs(bend))
+    counted = np.minimum(stop[:, BEFORE] + stop[:, BEFORE + 1], go[:, BEFORE] + go[:, BEFORE + 1]) > least
+    found, kind = (np.array([pair | single & rises, pair | single & ~rises]) & counted).T.nonzero()
+    sign, logs = 1.0 - 2 * kind, np.log(np.concatenate([stop, go, loss[near]], axis=1)[found] + TINY)
+    polynomials = (logs @ _to_polynomials()).reshape(-1, 3, ROOT_STENCIL).transpose(1, 0, 2)
+    place = -2 * low[found] / (slope[found] + sign * np.sqrt(np.abs(room[found])) + TINY)
+    place, signed = np.minimum(np.maximum(place, 0.0), 1.0), polynomials[:2] * (sign * single[found])[:, None]
+    for _step in range(NEWTON_STEPS):
+        value, rate = np.vecdot(signed, place[:, None] ** POWERS)
+        rate[rate <= 0] = np.inf
+        place = np.minimum(np.maximum(place - value / rate, 0.0), 1.0)
+    bar = np.vecdot(polynomials[2], place[:, None] ** POWERS) - math.log(remaining)
+    row, cell = np.divmod(node[found] + 1, size)
+    slot, lesser = np.arange(len(row)) - row.searchsorted(row), np.minimum(go[:, BEFORE], go[:, BEFORE + 1])
+    entries = np.array([sign, cell + place, bar, lesser[found]])
     fits = slot < table.shape[1]
     table[row[fits], slot[fits], :FUTURE] = entries.T[fits]
-    arrays[-1][...] = arithmetic.to_device(table)
 
 
 @primitive(_crossing_arrays)
@@ -113,7 +115,7 @@ def find_crossings(
             continue
         slope, single = high - low - bend, (low > 0) != (high > 0)
         room = slope * slope - 4 * bend * low
-        pair = not single and room > 0 and bend * low > 0 and slope * bend < 0 and abs(slope) < 2 * abs(bend)
+        pair = not single and room > 0 and bend * low > 0 and abs(slope + bend) < abs(bend)
         left = stake * loss[cell] + max(later[cell], 0.0)
         right = stake * loss[cell + 1] + max(later[cell + 1], 0.0)
         if not (single or pair) or min(remaining * (gain[cell] + gain[cell + 1]), left + right) <= least:
@@ -153,26 +155,24 @@ def weight_above(steps: Floats2, place: float, node: int) -> float:
     return weight
 
 
-def weights_around(place: Floats) -> tuple[Floats, Floats]:
+def weights_around(place: Floats) -> tuple[Indices, Floats]:
     """The stencil around each place, and `weight_above` there."""
-    cell = np.floor(place)
-    return cell[:, None] + np.arange(1 - HALF, 1 + HALF), powers(place - cell, STENCIL).T @ step_polynomials(
-        STENCIL
-    )
+    cell = np.floor(place)[:, None]
+    terms = (place[:, None] - cell) ** np.arange(STENCIL + 1.0)
+    return cell.astype(np.intp) + np.arange(1 - HALF, 1 + HALF), terms @ step_polynomials(STENCIL)
 
 
-def _lesser_arrays(arithmetic: Arithmetic, remaining: float, stake: float, *arrays: Array) -> None:
-    (gain, loss), future, table, _ = map(arithmetic.to_host, arrays[:-1])
+@on_host
+def _lesser_arrays(remaining: float, stake: float, *arrays: Floats) -> None:
+    (gain, loss), future, table, _steps, out = arrays
     stop, go = remaining * gain, stake * loss + np.maximum(future, 0)
-    row, slot = np.nonzero(table[..., SIGN])
-    sign, place = table[row, slot, :BAR].T
+    row, _slot = found = table[..., SIGN].nonzero()
+    sign, place = table[found].T[:BAR]
     nodes, weights = weights_around(place)
-    inside = (nodes >= 0) & (nodes < gain.shape[1])
-    cells = (row[:, None] * gain.shape[1] + nodes)[inside].astype(np.intp)
+    inside = (nodes >= 0) & (nodes < out.shape[1])
+    cells = (row[:, None] * out.shape[1] + nodes)[inside]
     weights = (sign[:, None] * (weights - (nodes > place[:, None])))[inside]
-    values = np.minimum(stop, go)
-    np.add.at(values.reshape(-1), cells, weights * (go.take(cells) - stop.take(cells)))
-    arrays[-1][...] = arithmetic.to_device(values)
+    np.add.at(np.minimum(stop, go, out=out).reshape(-1), cells, weights * (go - stop).take(cells))
 
 
 @primitive(_lesser_arrays)

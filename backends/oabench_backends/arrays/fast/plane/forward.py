@@ -9,6 +9,7 @@ lattice covers just the means at which the rule can err, however far off the eff
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +17,22 @@ import numpy as np
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.chances import bump_sums, going_on
 from oabench_backends.arrays.fast.plane.jumps import Jumps, Shape
-from oabench_backends.arrays.fast.plane.lattice import HALF, Lattice, rounded
-from oabench_backends.arrays.fast.plane.reference import Reference, chi_quantile
+from oabench_backends.arrays.fast.plane.lattice import HALF, STENCIL, Lattice, moved, rounded
+from oabench_backends.arrays.fast.plane.reference import Reference, chi_quantile, weigh
 from oabench_backends.arrays.fast.plane.rows import DEGREE
 from oabench_backends.arrays.fast.plane.rule_mesh import RuleMesh
-from oabench_backends.arrays.fast.plane.step import Move, Scale, precisions, refinement
+from oabench_backends.arrays.fast.plane.step import (
+    ROUGH_BLOCK,
+    Batches,
+    Deviations,
+    Matrices,
+    Scale,
+    precisions,
+    refinement,
+)
 from oabench_backends.arrays.fast.resolution import Resolution, check_memory
 from oabench_backends.model.schedule import Schedule
+from oabench_backends.numerics.stencils import lagrange
 from oabench_backends.numerics.types import Array, Floats, Indices
 
 NODES_PER_SD = 2.0
@@ -32,6 +42,13 @@ WIDEST_GROUP = 2.5  # the ratio of variances in one pass
 MOST_SDS_OF_S = 14  # between them, after all the packets. A step costs the square of its rows.
 MOST_VARIANCES = 2048  # in one pass
 ROWS_SCANNED = 12
+
+
+class Kept(NamedTuple):
+    """What goes on in one group, and its latest matrices."""
+
+    masses: Array
+    matrices: Matrices | None
 
 
 class PlaneForward:
@@ -48,24 +65,19 @@ class PlaneForward:
     ) -> None:
         self.arithmetic, self.count = arithmetic, len(alpha)
         self.floor, self.groups = resolution.floor(len(schedule), float(np.abs(alpha).max())), []
+        self.work = self.memory = 0.0
         for alike in _alike_variances(beta, schedule.used[-1]):
             jumps = Jumps(rule, float(beta[alike].min()), resolution.tail)
             extent = _extent(schedule, resolution, jumps, alpha[alike], beta[alike])
             for near in extent.clusters(alpha[alike]):
                 members = alike[near]
-                self.groups.append(
-                    (
-                        members,
-                        _Group(
-                            arithmetic, schedule, resolution, jumps, extent, alpha[members], beta[members]
-                        ),
-                    )
-                )
-        self.work = sum(group.work for _, group in self.groups)
-        self.memory = sum(group.memory for _, group in self.groups)
+                group = _Group(arithmetic, schedule, resolution, jumps, extent, alpha[members], beta[members])
+                self.groups.append((members, group))
+                self.work, self.memory = self.work + group.work, self.memory + group.memory
+                check_memory(self.memory)
 
-    def push(self, k: int, kept: list[Array] | None) -> tuple[list[Array], list[Array]]:
-        pushed = [group.push(k, kept and kept[i]) for i, (_, group) in enumerate(self.groups)]
+    def push(self, k: int, kept: list[Kept] | None) -> tuple[list[Kept], list[Array]]:
+        pushed = [group.push(k, kept[i] if kept else None) for i, (_, group) in enumerate(self.groups)]
         return [values for values, _ in pushed], [chances for _, chances in pushed]
 
     def chances(self, tallies: Sequence[list[Array]]) -> Floats:
@@ -177,19 +189,32 @@ class _Group:
         reference = Reference.between(variances[0], variances[-1], schedule.used[-1])
         self.lattices = self._lattices(resolution, jumps.sd, *extent.windows(alpha))
         check_memory(100 * sum(lattice.size for lattice in self.lattices.values()))
-        mesh = RuleMesh(schedule, resolution, reference, jumps, self.lattices, (alpha.min(), alpha.max()))
-        self.moves = self._moves(resolution, reference, mesh.rough)
-        self.runs = mesh.runs
-        dofs = mesh.dofs[mesh.stage].repeat(DEGREE + 1)
-        self.scale = Scale(
-            arithmetic, resolution, reference, mesh.rows, dofs, reference.weigh(mesh.rows.s, dofs)[0]
+        mesh = RuleMesh(
+            arithmetic, schedule, resolution, reference, jumps, self.lattices, (alpha.min(), alpha.max())
         )
-        self._ratios = send(np.ascontiguousarray(reference.likelihood_ratios(variances, mesh.rows.s, dofs).T))
+        self.runs = mesh.runs
+        batches, self._between, self._rough = self._batches(resolution, reference, mesh.rough)
+        first, dofs = np.array(schedule.packets[:1]) - 1, mesh.dofs[mesh.stage].repeat(DEGREE + 1)
+        deviations = Deviations(arithmetic, resolution, reference, mesh.rows, np.append(first, batches.dof))
+        self._masses = deviations.masses(first, mesh.runs.some(slice(1))).T
+        self.scale = Scale(deviations, mesh.rows, batches, np.ones(len(dofs)))
+        self._radii, self._moved = (
+            batches.radius.tolist(),
+            partial(moved, arithmetic, send(lagrange(STENCIL))),
+        )
+        states = mesh.rows.s, dofs, weigh(reference.law, mesh.rows.s, dofs)[1]
+        self._ratios = reference.likelihood_ratios(arithmetic, variances, *states)
         self._weights = {k: (start, send(core)) for k, (start, core) in mesh.weights.items()}
         self._points = send(np.array([alpha, beta, line]))
-        self.work = sum(move.seconds(self.runs[k].height, on.size) for k, (on, move) in self.moves.items())
-        self.work += 8e-9 * len(alpha) * sum(lattice.size for lattice in self.lattices.values())
-        self.memory = max(8.0 * run.height * self.lattices[k].size for k, run in self.runs.items())
+
+        sizes, between = (
+            np.array([on.size for on in own], np.intp) for own in (self.lattices.values(), self._between)
+        )
+        # A rough tap reaches the rows of every panel within a stencil, and not only those of one.
+        reached = np.where(self._rough, 10 + batches.before.heights / 30, 1)
+        self.work = float(batches.seconds(between) @ reached + 8e-9 * len(alpha) * sizes.sum())
+        numbers = batches.numbers(between) + 2 * ROUGH_BLOCK * np.array(self._rough)
+        self.memory = mesh.memory + numbers.max(initial=(8.0 * mesh.runs.heights * sizes).max())
 
     def _lattices(self, resolution: Resolution, sd: float, lows: Floats, highs: Floats) -> dict[int, Lattice]:
         schedule, c = self.schedule, precisions(self.schedule)
@@ -205,45 +230,44 @@ class _Group:
             for k, ends in enumerate(np.array([lows, highs, spacings]).T.tolist(), start=1)
         }
 
-    def _moves(
-        self, resolution: Resolution, reference: Reference, rough: set[int]
-    ) -> dict[int, tuple[Lattice, Move]]:
-        schedule, c, moves = self.schedule, precisions(self.schedule), {}
-        orders = np.array(schedule.used[2:]) / 2 + 3
-        for k, spacing in enumerate(
-            _spacings(resolution, reference.sds[0], c[1:-1], orders).tolist(), start=1
-        ):
-            own, few = self.lattices[k], schedule.packets[k] < FEW_PACKETS * resolution.fineness
-            move = Move.of(
-                schedule.packets[k],
-                spacing * math.sqrt(c[k]),
-                resolution.reach * reference.sds[-1],
-                k in rough and few,
-            )
-            moves[k] = (
-                own if spacing == own.spacing else Lattice.over(own.low, own.high, spacing).widened(HALF),
-                move,
-            )
-        return moves
+    def _batches(
+        self, resolution: Resolution, reference: Reference, rough_after: set[int]
+    ) -> tuple[Batches, list[Lattice], list[bool]]:
+        """With the lattice that each is convolved on, and whether it is rough."""
+        c, used = precisions(self.schedule)[1:-1], np.array(self.schedule.used)
+        k, packets = np.arange(1, len(c) + 1), np.diff(used)[1:]
+        spacings = _spacings(resolution, reference.sds[0], c, used[2:] / 2 + 3)
+        rough = np.isin(k, list(rough_after)) & (packets < FEW_PACKETS * resolution.fineness)
+        step = spacings * np.sqrt(c)
+        radius = np.ceil(resolution.reach * reference.sds[-1] / step).astype(np.intp) + HALF * rough
+        between = [
+            own if spacing == own.spacing else Lattice.over(own.low, own.high, spacing).widened(HALF)
+            for own, spacing in zip(self.lattices.values(), spacings.tolist(), strict=False)
+        ]
+        batches = Batches(self.runs.some(k - 1), self.runs.some(k), used[k] - 1, packets - 1, step, radius)
+        return batches, between, rough.tolist()
 
-    def push(self, k: int, kept: Array | None) -> tuple[Array, Array]:
-        arithmetic, lattice, run = self.arithmetic, self.lattices[k], self.runs[k]
+    def push(self, k: int, kept: Kept | None) -> tuple[Kept, Array]:
+        arithmetic, lattice, matrices = self.arithmetic, self.lattices[k], None
+        top, bottom = int(self.runs.top[k - 1]), int(self.runs.bottom[k - 1])
         if kept is None:
-            masses = self.scale.masses(self.schedule.packets[0] - 1, run)
-            arrived = masses.T + arithmetic.zeros(run.height, lattice.size)
+            arrived = self._masses + arithmetic.zeros(bottom - top, lattice.size)
         else:
-            (between, move), before = self.moves[k - 1], self.runs[k - 1]
-            between = between.widened(move.radius)
-            padded = self.scale.moved(kept, self.lattices[k - 1], between.widened(move.radius), smooth=False)
-            spread = self.scale.deviations(move.dof, before, run).T @ self.scale.convolved(
-                padded, before, move, transposed=True
+            batch, radius = k - 2, self._radii[k - 2]
+            between, matrices = (
+                self._between[batch].widened(radius),
+                self.scale.matrices(batch, kept.matrices),
             )
-            arrived = self.scale.moved(spread, between, lattice, smooth=True)
+            padded = self._moved(kept.masses, self.lattices[k - 1], between.widened(radius), smooth=False)
+            spread = self.scale.pushed(batch, matrices, padded, self._rough[batch])
+            arrived = self._moved(spread, between, lattice, smooth=True)
         sides, chances = arithmetic.empty(2, *arrived.shape), arithmetic.empty(self._points.shape[1])
-        arithmetic.run(going_on, run.height, *self._weights[k], arrived, sides)
+        arithmetic.run(going_on, bottom - top, *self._weights[k], arrived, sides)
         arguments = self.schedule.elapsed[k], lattice.low, lattice.spacing, self._points
-        arithmetic.run(bump_sums, chances.shape[0], *arguments, self._ratios[run.rows, :].T @ sides, chances)
-        return sides[0, ...], chances
+        arithmetic.run(
+            bump_sums, chances.shape[0], *arguments, self._ratios[top:bottom, :].T @ sides, chances
+        )
+        return Kept(sides[0, ...], matrices), chances
 
 
 def _spacings(resolution: Resolution, sd: float, precision: Floats, order: Floats | float) -> Floats:

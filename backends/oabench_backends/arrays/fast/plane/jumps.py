@@ -7,7 +7,6 @@ function may jump anywhere, and is integrated by bisection.
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +22,6 @@ from oabench_backends.numerics.roots import bracketed_roots, summits
 from oabench_backends.numerics.types import Floats, Indices
 
 PROBES_PER_SD = 2.0
-ROWS_AT_ONCE = 4000  # enough to repay the calls, and few enough for their probes to stay small
 AROUND_ATOM = np.arange(-24, 25)  # probes, where an atom's variance is less than the data's
 
 
@@ -97,10 +95,7 @@ class Jumps:
             if self.is_sampled(k)
         }
         rest = [k for k in rows if k not in found]
-        blocks = np.cumsum([len(rows[k]) for k in rest]) // ROWS_AT_ONCE
-        for block in np.unique(blocks):
-            found |= self._at_roots(list(compress(rest, blocks == block)), rows, lattices)
-        return found
+        return found | self._at_roots(rest, rows, lattices) if rest else found
 
     def _at_roots(
         self, stages: list[int], rows: Mapping[int, Floats], lattices: Mapping[int, Lattice]
@@ -121,7 +116,7 @@ class Jumps:
             stages, tops.tolist(), heights, bounds, bounds[1:], strict=False
         ):
             size, own = lattices[k].size, slice(start, end)
-            inside = np.clip(nodes[own], 0, size).astype(np.intp)
+            inside = np.clip(nodes[own], 0, size)
             found[k] = Weights.rising(starts_on[top : top + height], row[own] - top, inside, rises[own], size)
         return found
 

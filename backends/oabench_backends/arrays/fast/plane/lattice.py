@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
-from oabench_backends.arrays.primitives import Floats2, lanes, primitive
-from oabench_backends.numerics.panels import powers
-from oabench_backends.numerics.stencils import lagrange
+from oabench_backends.arrays.primitives import Floats2, lanes, on_host, primitive
 from oabench_backends.numerics.types import Array, Floats
 
 STENCIL = 16
 HALF = STENCIL // 2
 STEPS_PER_OCTAVE = 4
 OFF_NODE = 1e-7  # where a stencil ends on a node, rounding must not choose its start
+DENSE = 128  # nodes in one product of the array form
+NEAREST = 1e-30  # a distance that is as good as 0, and can be divided by
+PAIRS = (np.arange(HALF) * np.arange(1.0, HALF + 1))[:, None, None]
 
 
 class Lattice(NamedTuple):
@@ -55,7 +56,7 @@ def rounded(spacing: Floats, unit: float) -> Floats:
 
 
 def moved(
-    arithmetic: Arithmetic, cardinal: Array, values: Array, source: Lattice, target: Lattice, *, smooth: bool
+    arithmetic: Arithmetic, cardinal: Array, values: Array, source: Lattice, target: Lattice, smooth: bool
 ) -> Array:
     """`cardinal` is `lagrange(STENCIL)` on the device. Values are 0 beyond `source`."""
     if source == target:
@@ -82,7 +83,8 @@ def moved(
     return out
 
 
-def _shift_arrays(arithmetic: Arithmetic, start: int, values: Array, out: Array) -> None:
+@on_host
+def _shift_arrays(start: int, values: Floats, out: Floats) -> None:
     out[...] = 0.0
     low, high = max(start, 0), min(start + out.shape[1], values.shape[1])
     if low < high:
@@ -101,52 +103,63 @@ def _first_read(place: float, stretch: float, width: int, size: int) -> int:
     return min(max(math.floor(place - HALF * stretch + OFF_NODE) + 1, 0), size - width)
 
 
-def _nodes_read(
-    start: float, ratio: float, stretch: float, shape: tuple[int, int], size: int
+def _firsts_read(
+    start: float, ratio: float, stretch: float, shape: tuple[int, ...], size: int
 ) -> tuple[Floats, Floats]:
-    """The target's nodes, as places on the source's lattice, and the source's nodes that each reads."""
-    place = start + ratio * np.arange(shape[0])[:, None]
-    first = np.minimum(np.maximum(np.floor(place - HALF * stretch + OFF_NODE) + 1, 0), size - shape[1])
-    return place, first + np.arange(shape[1])
+    """The target's nodes, as places on the source's lattice, and `_first_read` at each."""
+    place = start + ratio * np.arange(1.0 * shape[0])
+    return place, np.minimum(
+        np.maximum(np.floor(place - HALF * stretch + OFF_NODE) + 1, 0.0), size - shape[1]
+    )
 
 
+@on_host
 def _stencil_arrays(
-    arithmetic: Arithmetic, start: float, ratio: float, stretch: float, size: int, _: Array, out: Array
+    start: float, ratio: float, stretch: float, size: int, cardinal: Floats, out: Floats
 ) -> None:
-    place, nodes = _nodes_read(start, ratio, stretch, out.shape, size)
-    distance = np.minimum(np.abs(nodes - place) / stretch, HALF - 1e-15)
-    cell = distance.astype(np.intp)
-    terms = powers(distance - cell, STENCIL - 1, 1 / stretch)
-    out[...] = arithmetic.to_device(np.einsum("pij,pij->ij", terms, lagrange(STENCIL)[:, HALF - 1 - cell]))
+    place, first = _firsts_read(start, ratio, stretch, out.shape, size)
+    distance = np.abs((first - place)[:, None] + np.arange(1.0 * out.shape[1])) / stretch
+    distance = np.minimum(np.maximum(distance, NEAREST), HALF - 1e-15)
+    cell = np.floor(distance)
+    within = distance - cell
+    np.prod(within * (within - 1) - PAIRS, axis=0, out=out)
+    out *= (cardinal[-1, HALF - 1 :: -1] / stretch).take(cell.astype(np.intp)) / distance
 
 
 @primitive(_stencil_arrays)
 def stencils(
     node: int, start: float, ratio: float, stretch: float, size: int, cardinal: Floats2, out: Floats2
 ) -> None:
-    """The basis function of the coarser lattice, at the nodes of the source that one of the target reads."""
+    """The basis function of the coarser lattice, at the nodes of the source that one of the target reads.
+
+    It is in barycentric form, with the factors for the nodes −m and m + 1 in pairs.
+    """
     place, scale = start + ratio * node, 1 / stretch
     first = _first_read(place, stretch, out.shape[1], size)
     for j in lanes(0, out.shape[1]):
-        distance = min(abs(first + j - place) * scale, HALF - 1e-15)
-        cell, weight = int(distance), 0.0
-        for power in range(STENCIL):
-            weight = weight * (distance - cell) + cardinal[STENCIL - 1 - power, HALF - 1 - cell]
-        out[node, j] = weight * scale
+        distance = min(max(abs(first + j - place) * scale, NEAREST), HALF - 1e-15)
+        cell = int(distance)
+        pair = (distance - cell) * (distance - cell - 1)
+        weight = cardinal[STENCIL - 1, HALF - 1 - cell] * scale / distance
+        for m in range(HALF):
+            weight *= pair - m * (m + 1)
+        out[node, j] = weight
 
 
+@on_host
 def _resample_arrays(
-    arithmetic: Arithmetic,
-    start: float,
-    ratio: float,
-    stretch: float,
-    weights: Array,
-    values: Array,
-    out: Array,
+    start: float, ratio: float, stretch: float, weights: Floats, values: Floats, out: Floats
 ) -> None:
-    xp, (_, nodes) = arithmetic.xp, _nodes_read(start, ratio, stretch, weights.shape, values.shape[1])
-    read = xp.take(values.T, arithmetic.to_device(nodes.astype(np.intp).ravel()), axis=0)
-    out[...] = (weights[:, None, :] @ xp.reshape(read, (*weights.shape, -1)))[:, 0, :].T
+    """Products with dense pieces of the banded matrix."""
+    first = _firsts_read(start, ratio, stretch, weights.shape, values.shape[1])[1].astype(np.intp)
+    for low in range(0, len(first), DENSE):
+        own, read = slice(low, low + DENSE), first[low : low + DENSE] - first[low]
+        width = read[-1] + weights.shape[1]
+        dense = np.zeros((len(read), width))
+        dense.reshape(-1)[(read + np.arange(0, dense.size, width))[:, None] + np.arange(weights.shape[1])] = (
+            weights[own]
+        )
+        out[:, own] = values[:, first[low] : first[low] + width] @ dense.T
 
 
 @primitive(_resample_arrays)

@@ -1,19 +1,18 @@
 """g₁ and g₂ for each variance, along the mean: sums of the atoms' Gaussian bumps."""
 
 import math
-from itertools import pairwise
 
 import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.lattice import Lattice
-from oabench_backends.arrays.primitives import Floats2, Ints1, lanes, primitive
+from oabench_backends.arrays.fast.plane.reference import FAINTEST
+from oabench_backends.arrays.primitives import Floats2, Floats3, Ints1, lanes, on_host, primitive
 from oabench_backends.host import kernels
 from oabench_backends.model.mixture import Mixture
-from oabench_backends.numerics.types import Array
+from oabench_backends.numerics.types import Array, Floats, Indices
 
 ALPHA, BETA, STAKE = range(3)
-FAINTEST = -200.0  # the log of a bump that is as good as 0, and still quick to work with
 
 
 class Bumps:
@@ -30,35 +29,33 @@ class Bumps:
 
     def at(self, t: float, lattice: Lattice) -> Array:
         """g₁ and g₂, each with a line for each variance."""
-        out = self.arithmetic.empty(2 * self.count, lattice.size)
+        spacing, first, size = lattice
+        out = self.arithmetic.empty(2, self.count, size)
         self.arithmetic.run(
-            sum_bumps, 2 * self.count, t, lattice.low, lattice.spacing, self._atoms, self._starts, out
+            sum_bumps, 2 * self.count, t, first * spacing, spacing, self._atoms, self._starts, out
         )
-        return self.arithmetic.xp.reshape(out, (2, self.count, lattice.size))
+        return out
 
 
-def _sum_arrays(
-    arithmetic: Arithmetic, t: float, low: float, spacing: float, atoms: Array, starts: Array, out: Array
-) -> None:
-    xp, means, bounds = (
-        arithmetic.xp,
-        low + spacing * arithmetic.arange(out.shape[1]),
-        arithmetic.listed(starts),
-    )
-    for line, (start, end) in enumerate(pairwise(bounds)):
-        alpha, beta = atoms[ALPHA, start:end, None], atoms[BETA, start:end, None]
-        logs = arithmetic.kernels.log_normal_step(means - alpha, 1 / t, beta)
-        out[line, :] = atoms[STAKE, start:end] @ xp.exp(xp.maximum(logs, FAINTEST))
+@on_host
+def _sum_arrays(t: float, low: float, spacing: float, atoms: Floats, starts: Indices, out: Floats) -> None:
+    (alpha, beta, stakes), means = atoms[..., None], low + spacing * np.arange(out.shape[2])
+    logs = kernels.log_normal_step(means - alpha, 1 / t, beta)
+    bumps, filled = np.exp(np.maximum(logs, FAINTEST, out=logs), out=logs), starts[:-1] < starts[1:]
+    bumps *= stakes
+    out[...] = 0.0
+    out.reshape(len(filled), -1)[filled] = np.add.reduceat(bumps, starts[:-1][filled])
 
 
 @primitive(_sum_arrays)
 def sum_bumps(
-    line: int, t: float, low: float, spacing: float, atoms: Floats2, starts: Ints1, out: Floats2
+    line: int, t: float, low: float, spacing: float, atoms: Floats2, starts: Ints1, out: Floats3
 ) -> None:
-    for i in lanes(0, out.shape[1]):
-        out[line, i] = 0.0
+    sums = out[line // out.shape[1], line % out.shape[1]]
+    for i in lanes(0, out.shape[2]):
+        sums[i] = 0.0
     for atom in range(starts[line], starts[line + 1]):
         alpha, beta, stake = atoms[ALPHA, atom], atoms[BETA, atom], atoms[STAKE, atom]
-        for i in lanes(0, out.shape[1]):
+        for i in lanes(0, out.shape[2]):
             log = kernels.log_normal_step(low + spacing * i - alpha, 1 / t, beta)
-            out[line, i] += stake * math.exp(max(log, FAINTEST))
+            sums[i] += stake * math.exp(max(log, FAINTEST))

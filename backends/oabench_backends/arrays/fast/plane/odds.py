@@ -16,7 +16,7 @@ from numpy.polynomial import legendre
 
 from oabench_backends.arrays.fast.plane.bands import RULE_REACH, Layout
 from oabench_backends.arrays.fast.plane.crossings import TINY
-from oabench_backends.arrays.fast.plane.rows import DEGREE, FIRST, NODES
+from oabench_backends.arrays.fast.plane.rows import DEGREE, FIRST, NODES, bounds
 from oabench_backends.arrays.fast.plane.trace import Trace
 from oabench_backends.arrays.fast.plane.unseen import across_gaps
 from oabench_backends.model.boundaries import Boundary, Odds
@@ -67,9 +67,9 @@ def rule(trace: Trace, bottoms: Mapping[int, Floats]) -> list[Boundary]:
 
     ends, values = marks.some(~marks.inner), _fitted(marks)
     roots, bars = ends.place.imag.tolist(), ends.bar.tolist()
-    bounds = ends.place.real.searchsorted(np.arange(1, len(schedule) + 1)).tolist()
+    starts = ends.place.real.searchsorted(np.arange(1, len(schedule) + 1)).tolist()
     boundaries: list[Boundary] = []
-    for k, (start, end) in enumerate(pairwise(bounds), start=1):
+    for k, (start, end) in enumerate(pairwise(starts), start=1):
         if end - start > 1:
             table = roots[start:end], [*values[start : end - 1].ravel().tolist(), bars[end - 1]]
         else:  # with one batch left, the bar is 0
@@ -84,21 +84,21 @@ def _seen(trace: Trace) -> Marks:
     cut = _cut(layout, trace.row, trace.size)
     (seen,) = np.nonzero((cut < FAINTEST) & (trace.stage <= len(stages)))
     stage, row, panel, q = trace.stage[seen], trace.row[seen], trace.panel[seen], (trace.s + trace.z**2)[seen]
-    is_first, is_last = np.diff(stage, prepend=0) != 0, np.diff(stage, append=0) != 0
-    covered = ~is_last & (np.abs(np.diff(row, append=0)) <= 1)
-    covered &= rows.s[row] + np.roll(rows.s[row], -1) > 0  # or else it may run below s = 0
+    ends, s, (covered, inner) = bounds(stage), rows.s[row], np.zeros((2, len(seen)), bool)
+    first, last = ends[:-1], ends[1:] - 1
+    # Between two points at s = 0 it may run below that.
+    covered[:-1] = (stage[1:] == stage[:-1]) & (np.abs(row[1:] - row[:-1]) <= 1) & (s[1:] + s[:-1] > 0)
     curved = covered & trace.joined[seen]
-    inner = curved & np.roll(curved, 1)
+    inner[1:] = curved[1:] & curved[:-1]
     (edges,) = np.nonzero(~inner | (rows.panels[panel, FIRST:] == row[:, None]).any(axis=1))
     stretch = np.floor(q[edges] / (SHORTEST_PIECE * layout.sds(panel[edges]) ** 2))
-    inner[edges[np.diff(stretch, prepend=-1) != 0]] = False
+    inner[edges[bounds(stretch)[:-1]]] = False
 
     # Nothing changes below a stage's first row, or above its last.
-    covered |= is_last & (layout.stage.searchsorted(stage, "right") == row + 1)
-    from_first_row = np.isin(stages, stage[is_first & (layout.stage.searchsorted(stage) == row)])
-    largest = (
-        np.abs(layout.mixture.alpha).max() + layout.reference.sds[-1] * np.sqrt(layout.schedule.used)[stages]
-    )
+    covered[last] = layout.stage.searchsorted(stage[last], "right") == row[last] + 1
+    from_first_row = np.zeros(len(stages), bool)
+    from_first_row[stage[first] - 1] = layout.stage.searchsorted(stage[first]) == row[first]
+    largest = np.abs(layout.mixture.alpha).max() + layout.reference.sds[-1] * np.sqrt(layout.used[stages])
     unknown = np.full(len(stages), np.nan)
     return Marks(stage + 1j * np.sqrt(q), trace.bar[seen], NOISE + cut[seen] / 10, inner, covered).merged(
         Marks.lone(stages + 0j, unknown, from_first_row),
@@ -127,24 +127,24 @@ def _cut(layout: Layout, row: Indices | int, size: Floats) -> Floats:
 
 def _along_bottom(layout: Layout, k: int, gain: Floats, loss: Floats, future: Floats) -> Marks:
     """Bars that give the right actions along s = 0, for where the boundary runs just below it."""
-    (rows, lattice), schedule = layout.bands[k][0], layout.schedule
-    root_t, go = math.sqrt(schedule.elapsed[k]), schedule.stake[k] * loss + np.maximum(future, 0) + TINY
-    stop, nodes = schedule.remaining[k] * gain + TINY, np.abs(lattice.first + np.arange(lattice.size))
+    (top, _, lattice), (remaining, stake) = layout.bands[k][0], layout.schedule.loss_weights[k]
+    root_t, go = math.sqrt(layout.elapsed[k]), stake * loss + np.maximum(future, 0) + TINY
+    stop, nodes = remaining * gain + TINY, np.abs(lattice.first + np.arange(lattice.size))
     size = np.minimum(stop, go) * layout.reference.sds[0] / root_t / layout.mixture.loss
     distance = np.abs(np.log(stop) - np.log(go))
-    (near,) = np.nonzero((distance < NEAR) & (_cut(layout, rows.start, size) < FAINTEST))
+    (near,) = np.nonzero((distance < NEAR) & (_cut(layout, top, size) < FAINTEST))
     # Of x and −x, which share a q, the nearer to the boundary.
     near = near[distance[near].argsort()]
     near = near[np.unique(nodes[near], return_index=True)[1]]
-    bar = np.log(go[near] / (schedule.remaining[k] * loss[near] + TINY))
+    bar = np.log(go[near] / (remaining * loss[near] + TINY))
     marks = Marks.lone(
         k + 1j * nodes[near] * lattice.spacing * root_t, bar, np.arange(len(bar)) < len(bar) - 1
     )
     # Between two that are kept, the bar changes too little to change an action.
-    travel = np.cumsum(2 * np.abs(np.diff(bar, prepend=bar[:1])) / (distance[near] + 1e-3))
-    return marks.some(
-        (np.diff(np.floor(travel), prepend=-1) > 0) | (np.diff(np.floor(travel), append=np.inf) > 1)
-    )
+    travel = np.zeros(len(bar))
+    travel[1:] = np.cumsum(2 * np.abs(bar[1:] - bar[:-1]) / (distance[near[1:]] + 1e-3))
+    steps = np.floor(np.concatenate([[-1], travel, [np.inf]]))
+    return marks.some((steps[1:-1] > steps[:-2]) | (steps[2:] > steps[1:-1] + 1))
 
 
 def _fitted(marks: Marks) -> Floats:

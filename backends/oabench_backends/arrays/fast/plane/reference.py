@@ -7,10 +7,17 @@ from typing import Self
 import numpy as np
 from attrs import frozen
 
+from oabench_backends.arrays.arithmetic import Arithmetic
+from oabench_backends.arrays.fast.plane.rows import bounds
 from oabench_backends.host import kernels
-from oabench_backends.numerics.types import Floats, Indices
+from oabench_backends.numerics.types import Array, Floats, Indices
 
 BIN = 1.0  # in log β, per 1/√packets
+FAINTEST = -200.0  # the log of a number that is as good as 0, and still quick to work with
+# The columns of a law. A log likelihood, against the largest variance's, is linear in s and in its degrees
+# of freedom, with the first two as its slopes.
+RATE, PER_DOF, LOG_SHARE, VARIANCE = range(4)
+UNITS = np.eye(2)
 
 
 @frozen(eq=False)
@@ -27,7 +34,8 @@ class Reference:
         A likelihood is log-convex in 1/β, so those two bound the ones between.
         """
         bins = np.floor(np.log(variances / variances[0]) * math.sqrt(packets) / BIN)
-        (kept,) = np.nonzero((np.diff(bins, prepend=-1) > 0) | (np.diff(bins, append=math.inf) > 0))
+        ends = bounds(bins)
+        kept = sorted({*ends[:-1].tolist(), *(ends[1:] - 1).tolist()})
         if 2 * len(kept) > len(variances):
             return cls(variances, shares)
         place = np.interp(variances, variances[kept], np.arange(len(kept)))
@@ -42,49 +50,30 @@ class Reference:
         return cls(np.geomspace(least, most, count), np.full(count, 1 / count))
 
     def part(self, own: slice) -> "Reference":
-        return Reference(self.variances[own], self.shares[own])
+        whole = len(self.variances[own]) == len(self.variances)
+        return self if whole else Reference(self.variances[own], self.shares[own])
 
     @cached_property
     def sds(self) -> Floats:
         return np.sqrt(self.variances)
 
     @cached_property
-    def rates(self) -> Floats:
-        """How quickly each log likelihood grows with s."""
-        result: Floats = kernels.log_scale_ratio(1.0, 0, self.variances, self.variances[-1])
+    def law(self) -> Floats:
+        """A line for each variance."""
+        return np.array([*self.slopes(self.variances).T, np.log(self.shares), self.variances]).T.copy()
+
+    def slopes(self, variances: Floats) -> Floats:
+        """The first two columns of the law, for any `variances`."""
+        result: Floats = kernels.log_scale_ratio(UNITS[0], UNITS[1], variances[:, None], self.variances[-1])
         return result
 
-    @cached_property
-    def per_dof(self) -> Floats:
-        """How each log likelihood grows with the degrees of freedom."""
-        result: Floats = kernels.log_scale_ratio(0.0, 1, self.variances, self.variances[-1])
-        return result
-
-    @cached_property
-    def _coefficients(self) -> Floats:
-        return np.array([self.rates, self.per_dof, np.log(self.shares)]).T
-
-    def logs(self, s: Floats, dof: Floats | float) -> Floats:
-        """Each variance's log share, plus its log likelihood against the largest variance's."""
-        states = np.ones((3, len(s)))
-        states[0], states[1] = s, dof
-        return self._coefficients @ states
-
-    def weigh(self, s: Floats, dof: Floats | float) -> tuple[Floats, Floats]:
-        """The posterior; and the log likelihood of the mixture, against the largest variance's."""
-        logs = self.logs(s, dof)
-        top = logs.max(axis=0)
-        logs -= top
-        odds = np.exp(np.maximum(logs, -200, out=logs), out=logs)  # underflow is slow
-        total = odds.sum(axis=0)
-        odds /= total
-        return odds, top + np.log(total)
-
-    def likelihood_ratios(self, variances: Floats, s: Floats, dof: Floats | float) -> Floats:
-        """Of any `variances` within its range, against the mixture."""
-        own = kernels.log_scale_ratio(s, dof, variances[:, None], self.variances[-1])
-        result: Floats = np.exp(np.maximum(own - self.weigh(s, dof)[1], -200))
-        return result
+    def likelihood_ratios(
+        self, arithmetic: Arithmetic, variances: Floats, s: Floats, dof: Floats, log_likelihood: Floats
+    ) -> Array:
+        """Of any `variances` within its range, against the mixture. It has a line for each s."""
+        states = arithmetic.to_device(np.array([s, dof, log_likelihood])).T
+        slopes = arithmetic.to_device(np.array([*self.slopes(variances).T, -np.ones(len(variances))]))
+        return arithmetic.xp.exp(arithmetic.xp.maximum(states @ slopes, FAINTEST))
 
     def mass(self, s: Floats, dof: Floats | float, log_likelihood: Floats) -> Floats:
         """About the chance of being as far from the bulk of some variance as `s` is, by Chernoff's bound.
@@ -102,6 +91,19 @@ class Reference:
         while starts[-1] < len(self.variances):
             starts.append(int(self.variances.searchsorted(widest * self.variances[starts[-1]], "right")))
         return np.array(starts)
+
+
+def weigh(law: Floats, s: Floats, dof: Floats | float) -> tuple[Floats, Floats]:
+    """The posterior; and the log likelihood of the mixture, against the largest variance's."""
+    states = np.ones((3, len(s)))
+    states[0], states[1] = s, dof
+    logs = law[:, :VARIANCE] @ states
+    top = logs.max(axis=0)
+    logs -= top
+    odds = np.exp(np.maximum(logs, FAINTEST, out=logs), out=logs)
+    total = odds.sum(axis=0)
+    odds /= total
+    return odds, top + np.log(total)
 
 
 def surprise(ratio: Floats) -> Floats:

@@ -4,13 +4,14 @@ Neighbouring panels share a node unless they are set apart. A constant panel has
 """
 
 import math
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from attrs import frozen
+from numpy.typing import NDArray
 
-from oabench_backends.numerics.panels import lobatto, powers
-from oabench_backends.numerics.types import Flags, Floats, Indices
+from oabench_backends.numerics.panels import lobatto
+from oabench_backends.numerics.types import Floats, Indices
 
 DEGREE = 8
 NODES, TO_POWERS = lobatto(DEGREE)
@@ -26,16 +27,18 @@ class Rows:
     s: Floats
 
     @classmethod
-    def of(cls, lows: Floats, highs: Floats, apart: Flags, constant_at: Floats) -> Self:
+    def of(cls, lows: Floats, highs: Floats, apart: Indices, constant_at: Floats) -> Self:
         """`apart` panels share no node with the one before. `constant_at` is NaN for a polynomial."""
         varies = np.isnan(constant_at)
-        apart = apart | ~varies | ~np.roll(varies, 1)
-        last = np.cumsum(DEGREE * varies + apart) - 1
+        unshared = ~varies
+        unshared[1:] |= ~varies[:-1]
+        unshared[apart] = True
+        last = (DEGREE * varies + unshared).cumsum() - 1
         first = last - DEGREE * varies
         s = np.empty(last[-1] + 1)
         s[first[varies, None] + np.arange(DEGREE + 1)] = panel_nodes(lows[varies], highs[varies])
         s[first[~varies]] = constant_at[~varies]
-        return cls(np.column_stack([lows, highs, first, last]), s)
+        return cls(np.array([lows, highs, first, last]).T.copy(), s)
 
     @classmethod
     def apart(cls, lows: Floats, highs: Floats) -> Self:
@@ -43,34 +46,62 @@ class Rows:
         return cls(np.column_stack([lows, highs, first, first + DEGREE]), panel_nodes(lows, highs).ravel())
 
 
+class Runs(NamedTuple):
+    """Each is the panels from `start` up to `end`, which have the rows from `top` up to `bottom`."""
+
+    start: Indices
+    end: Indices
+    top: Indices
+    bottom: Indices
+
+    @classmethod
+    def of(cls, rows: Rows, start: Indices, end: Indices) -> "Runs":
+        top, last = rows.panels[start, FIRST], rows.panels[end - 1, LAST]
+        return cls(start, end, top.astype(np.intp), last.astype(np.intp) + 1)
+
+    @property
+    def heights(self) -> Indices:
+        return self.bottom - self.top
+
+    def some(self, own: Indices | slice) -> "Runs":
+        return Runs(self.start[own], self.end[own], self.top[own], self.bottom[own])
+
+
 def panel_nodes(lows: Floats, highs: Floats) -> Floats:
     """In a form that gives the ends exactly, so that the rows of a stage never fall."""
-    result: Floats = np.outer(lows, (1 - NODES) / 2) + np.outer(highs, (1 + NODES) / 2)
+    result: Floats = lows[:, None] * ((1 - NODES) / 2) + highs[:, None] * ((1 + NODES) / 2)
     return result
 
 
 def parts(counts: Indices) -> tuple[Indices, Indices]:
     """For stretches that are cut into `counts` panels: each panel's stretch, and its number within that."""
     stretch = np.arange(len(counts)).repeat(counts)
-    return stretch, np.arange(len(stretch)) - (np.cumsum(counts) - counts)[stretch]
+    return stretch, np.arange(len(stretch)) - (counts.cumsum() - counts)[stretch]
 
 
-def moments(panels: Floats, panel: Indices, s: Floats, weights: Floats) -> Floats:
-    """`weights` times the powers of the place of each s in its panel, along a new first axis."""
-    low, high = panels[panel, LOW], panels[panel, HIGH]
-    place = np.minimum(np.maximum((2 * s - (low + high)) / (high - low), -1), 1)
-    return powers(place, DEGREE, weights)
+def bounds(*labels: NDArray[Any]) -> Indices:
+    """Where each run starts in which all the labels stay the same, and then their length."""
+    changes = np.zeros(len(labels[0]) + 1, bool)
+    changes[0] = changes[-1] = len(labels[0]) > 0
+    for own in labels:
+        changes[1:-1] |= own[1:] != own[:-1]
+    return changes.nonzero()[0]
 
 
-def matrix(panels: Floats, panel: Indices, sums: Floats, line: Indices, shape: tuple[int, ...]) -> Floats:
-    """The matrix that takes values at the rows to weighted sums, from the `sums` of `moments` in each panel.
+def places(panels: Floats, panel: Indices, s: Floats) -> Floats:
+    """Of each s in its panel, from −1 to 1."""
+    low, high = panels[:, LOW].take(panel), panels[:, HIGH].take(panel)
+    place: Floats = (2 * s - (low + high)) / (high - low)
+    return place.clip(-1.0, 1.0, out=place)
 
-    Each adds to the line numbered `line`.
+
+def matrix(panels: Floats, panel: Indices, sums: Floats, starts: Indices, shape: tuple[int, ...]) -> Floats:
+    """The matrix that takes values at the rows to weighted sums, from their `sums` of powers in each panel.
+
+    Each adds to the line whose entry for row 0 would be at one of `starts`, were the matrix flat.
     """
-    first, last = (panels[:, FIRST:] - panels[0, FIRST]).astype(np.intp).T
-    nodes = np.minimum(first + np.arange(DEGREE + 1)[:, None], last)
-    cells = nodes[:, panel.ravel()] + (line * shape[-1]).ravel()
-    weights = TO_POWERS.T @ sums.reshape(DEGREE + 1, -1)
+    first, last = panels[panel, FIRST:].T.astype(np.intp) + starts
+    cells, weights = np.minimum(first + np.arange(DEGREE + 1)[:, None], last), TO_POWERS.T @ sums
     return (
         np.bincount(cells.ravel(), weights.ravel(), math.prod(shape)).reshape(shape).astype(float, copy=False)
     )

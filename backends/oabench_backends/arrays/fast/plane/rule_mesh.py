@@ -8,27 +8,30 @@ is tested too.
 import math
 from collections.abc import Callable, Mapping
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
 
+from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.jumps import Jumps
 from oabench_backends.arrays.fast.plane.lattice import Lattice
-from oabench_backends.arrays.fast.plane.reference import Reference, chi_quantile
-from oabench_backends.arrays.fast.plane.rows import DEGREE, NODES, Rows, panel_nodes, parts
-from oabench_backends.arrays.fast.plane.step import Run, gauss_rule, law, spans
-from oabench_backends.arrays.fast.plane.transitions import deviation_matrix
+from oabench_backends.arrays.fast.plane.reference import Reference, chi_quantile, weigh
+from oabench_backends.arrays.fast.plane.rows import DEGREE, NODES, Rows, Runs, bounds, panel_nodes, parts
+from oabench_backends.arrays.fast.plane.step import Deviations
 from oabench_backends.arrays.fast.plane.weights import Weights
-from oabench_backends.arrays.fast.resolution import Resolution
+from oabench_backends.arrays.fast.resolution import Resolution, check_memory
 from oabench_backends.errors import ToleranceError
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Flags, Floats, Indices
+from oabench_backends.progress import tracked
 
 PANELS_PER_SD = 0.28  # of s, before any halving
 ALLOWED, TIGHTENING = 1000.0, 25.0  # for one panel at first, in tails; and for each refinement
 MOST_HALVINGS = 45
 MOST_PANELS = 300  # at one stage
+BLOCK = 2**16  # panels times means at a time: enough to repay the calls, and a fraction of a second
 SMOOTHING = 3.5  # each packet of a batch hides from the stage before what needs panels so many times narrower
 
 
@@ -56,13 +59,15 @@ class Tested(NamedTuple):
 
 
 class RuleMesh:
-    """`rows` has all stages, and `runs[k]` is stage k. `weights[k]` integrate over its states that go on.
+    """`rows` has all stages, and `runs` one for each. `weights[k]` integrate over its states that go on.
 
-    After the stages in `rough`, a batch is too small to smooth what the rule does next.
+    After the stages in `rough`, a batch is too small to smooth what the rule does next. `memory` counts the
+    weights. Its own use of memory is checked as it grows.
     """
 
     def __init__(
         self,
+        arithmetic: Arithmetic,
         schedule: Schedule,
         resolution: Resolution,
         reference: Reference,
@@ -70,13 +75,15 @@ class RuleMesh:
         lattices: Mapping[int, Lattice],
         effects: tuple[float, float],
     ) -> None:
-        self.schedule, self.resolution, self.reference = schedule, resolution, reference
+        self.arithmetic, self.schedule = arithmetic, schedule
+        self.resolution, self.reference = resolution, reference
         self.jumps, self.lattices, self.dofs = jumps, lattices, np.array(schedule.used) - 1.0
         self._tests = {
             k: _test_functions(lattice, effects, jumps.sd / math.sqrt(schedule.elapsed[k]))
             for k, lattice in lattices.items()
         }
         self._known: dict[tuple[int, float, float], Weights] = {}
+        self._held, self._sizes = 0, np.array([0, *(lattice.size + 50 for lattice in lattices.values())])
         plain = self._plain_panels()
         own = self._halved(*plain, self._rule_integrals)
         inherited = self._inherited(Tested(*plain, plain[1]), own)
@@ -87,9 +94,11 @@ class RuleMesh:
         self._rule_integrals(stage, low, high)
         self.stage, self.rows = stage, Rows.apart(low, high)
         lines = [self._known[key] for key in zip(stage.tolist(), low.tolist(), high.tolist(), strict=True)]
-        bounds = stage.searchsorted(np.arange(1, len(lattices) + 2)).tolist()
-        self.runs = {k: Run.of(self.rows, bounds[k - 1], bounds[k]) for k in lattices}
-        self.weights = {k: Weights.stacked(lines[run.panels]) for k, run in self.runs.items()}
+        ends = stage.searchsorted(np.arange(1, len(lattices) + 2))
+        self.runs, stages = Runs.of(self.rows, ends[:-1], ends[1:]), [lines[i:j] for i, j in pairwise(ends)]
+        self.memory = float(self.runs.heights @ [len(Weights.span(own)) for own in stages])
+        check_memory(self._held + 2 * self.memory)
+        self.weights = dict(zip(lattices, map(Weights.stacked, stages), strict=True))
         self._known.clear()
 
     def _plain_panels(self) -> tuple[Indices, Floats, Floats]:
@@ -109,15 +118,20 @@ class RuleMesh:
     def _rule_integrals(self, stage: Indices, low: Floats, high: Floats) -> Floats:
         keys = list(zip(stage.tolist(), low.tolist(), high.tolist(), strict=True))
         (new,) = np.nonzero([key not in self._known for key in keys])
-        stages, starts = np.unique(stage[new], return_index=True)
-        by_stage = dict(zip(stages.tolist(), np.split(new, starts[1:]), strict=False))
-        nodes = panel_nodes(low, high)
-        weights = self.jumps.weights({k: nodes[part].ravel() for k, part in by_stage.items()}, self.lattices)
-        values = np.zeros((*nodes.shape, 3))
-        for k, part in by_stage.items():
-            lines = weights[k].split(DEGREE + 1)
-            self._known.update(zip((keys[i] for i in part.tolist()), lines, strict=True))
-            values[part] = weights[k].integrals(self._tests[k]).reshape(len(part), DEGREE + 1, -1)
+        nodes, values = panel_nodes(low, high), np.zeros((len(low), DEGREE + 1, 3))
+        ends = bounds(np.cumsum(self._sizes[stage[new]]) // BLOCK).tolist()
+        for start, end in tracked(list(pairwise(ends)), "Meshes"):
+            block = new[start:end]
+            by_stage = {int(stage[block[i]]): block[i:j] for i, j in pairwise(bounds(stage[block]))}
+            weights = self.jumps.weights(
+                {k: nodes[part].ravel() for k, part in by_stage.items()}, self.lattices
+            )
+            for k, part in by_stage.items():
+                lines = weights[k].split(DEGREE + 1)
+                self._known.update(zip((keys[i] for i in part.tolist()), lines, strict=True))
+                values[part] = weights[k].integrals(self._tests[k]).reshape(len(part), DEGREE + 1, -1)
+                self._held += weights[k].core.size
+            check_memory(self._held)
         return values
 
     def _halved(
@@ -150,7 +164,7 @@ class RuleMesh:
             np.tile(self.dofs[tested.stage], 3),
         )
         mass = (
-            self.reference.mass(*states, self.reference.weigh(*states)[1]).reshape(3, -1).max(axis=0)
+            self.reference.mass(*states, weigh(self.reference.law, *states)[1]).reshape(3, -1).max(axis=0)
             / self.reference.shares.min()
         )
         allowed = ALLOWED * self.resolution.tail / TIGHTENING**self.resolution.refinement
@@ -164,7 +178,7 @@ class RuleMesh:
 
     def _inherited(self, plain: Tested, own: Tested) -> dict[int, Tested]:
         inherited: dict[int, Tested] = {}
-        for k in reversed(range(1, len(self.lattices))):
+        for k in tracked(range(len(self.lattices) - 1, 0, -1), "Meshes"):
             later, narrow = (
                 (own.of_stage(k + 1), inherited.get(k + 1)),
                 SMOOTHING ** (1 - self.schedule.packets[k]),
@@ -174,20 +188,21 @@ class RuleMesh:
         return inherited
 
     def _after_batch(self, k: int, later: list[Tested]) -> Callable[[Indices, Floats, Floats], Floats]:
-        reference, dof = self.reference, self.schedule.packets[k] - 1
-        step = (
-            law(reference, dof),
-            dof,
-            spans(reference, dof, self.resolution),
-            gauss_rule(),
-        )
-        tables = [(tested.rows().panels, tested.values.reshape(-1, 3)) for tested in later]
+        arithmetic, dof, steps = self.arithmetic, np.array([self.schedule.packets[k] - 1]), []
+        for tested in later:
+            rows = tested.rows()
+            whole = Runs.of(rows, np.array([0]), np.array([len(rows.panels)]))
+            deviations = Deviations(arithmetic, self.resolution, self.reference, rows, dof)
+            steps.append((deviations, whole, arithmetic.to_device(tested.values.reshape(-1, 3))))
 
         def means(stage: Indices, low: Floats, high: Floats) -> Floats:
-            s = panel_nodes(low, high).ravel()
-            posterior = reference.weigh(s, self.dofs[k] + 1)[0].T
-            total = sum(deviation_matrix(s, posterior, *step, panels) @ values for panels, values in tables)
-            return np.reshape(total, (len(low), DEGREE + 1, 3))
+            s, seen = panel_nodes(low, high).ravel(), np.array([self.schedule.used[k]])
+            batch = np.zeros(len(s), np.intp)
+            total = sum(
+                step.matrix(step.origins(s, batch, seen, dof, whole), values.shape[0]) @ values
+                for step, whole, values in steps
+            )
+            return arithmetic.to_host(total).reshape(len(low), DEGREE + 1, 3)
 
         return means
 

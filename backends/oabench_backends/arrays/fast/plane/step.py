@@ -1,10 +1,11 @@
-"""One batch under one scale of variances: the matrices of `transitions`, applied by `convolution`.
+"""Batches under one scale of variances: the matrices of `transitions`, applied by `convolution`.
 
-A scale is a run of variances that are near enough to share a lattice.
+A scale is a run of variances that are near enough to share a lattice. Matrices do not depend on the values
+that they move, so those of many batches are built at once.
 """
 
 import math
-from functools import cache, partial
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,63 +13,34 @@ import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.convolution import convolve
-from oabench_backends.arrays.fast.plane.lattice import STENCIL, moved
+from oabench_backends.arrays.fast.plane.lattice import STENCIL
 from oabench_backends.arrays.fast.plane.reference import Reference, chi_quantile
-from oabench_backends.arrays.fast.plane.rows import DEGREE, FIRST, LAST, TO_POWERS, Rows
-from oabench_backends.arrays.fast.plane.transitions import GAUSS, deviation_step, mean_step, rough_mean_step
+from oabench_backends.arrays.fast.plane.rows import TO_POWERS, Rows, Runs, parts
+from oabench_backends.arrays.fast.plane.transitions import (
+    GAUSS,
+    NODES,
+    deviation_step,
+    mean_step,
+    rough_mean_step,
+)
 from oabench_backends.arrays.fast.resolution import Resolution
 from oabench_backends.host import kernels
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.panels import gauss
 from oabench_backends.numerics.stencils import lagrange
-from oabench_backends.numerics.types import Array, Floats
+from oabench_backends.numerics.types import Array, Floats, Indices
+from oabench_backends.progress import tracked
 
 CELL_NODES = 7  # of a Gauss rule in one cell of the lattice
 SPAN = 7.0  # of one Gauss rule in √u at fineness 1, per √β
-
-
-class Run(NamedTuple):
-    """Consecutive panels, and their rows."""
-
-    panels: slice
-    rows: slice
-
-    @classmethod
-    def of(cls, rows: Rows, start: int, end: int) -> "Run":
-        return cls(
-            slice(start, end), slice(int(rows.panels[start, FIRST]), int(rows.panels[end - 1, LAST]) + 1)
-        )
-
-    @property
-    def height(self) -> int:
-        return int(self.rows.stop - self.rows.start)
+BLOCK = 2**16  # numbers in the matrices that are built at once: they stay in a CPU's cache
+ROUGH_BLOCK = 2**21  # the same for rough taps, whose number is the square of the rows times the radius
 
 
 def precisions(schedule: Schedule) -> Floats:
     """c at each stage: what a move of the mean by 1 adds to s. It is 0 at the start."""
     t, share = np.array(schedule.elapsed[1:]), np.array(schedule.share[1:])
     return np.append(0.0, kernels.deviation_step(0.0, t, t + share, share))
-
-
-@cache
-def gauss_rule(count: int = GAUSS) -> Floats:
-    return np.array(gauss(count))
-
-
-def spans(reference: Reference, dof: int, resolution: Resolution) -> Floats:
-    """Intervals that cover √u for all the variances, each short enough for one Gauss rule."""
-    low, high = (float(chi_quantile(dof, z)) for z in (-resolution.reach, resolution.reach))
-    sds, edges = reference.sds.tolist(), []
-    firsts = [i for i, sd in enumerate(sds) if i == 0 or sd * low > sds[i - 1] * high]
-    for first, end in pairwise([*firsts, len(sds)]):
-        start, length = sds[first] * low, sds[end - 1] * high - sds[first] * low
-        count = math.ceil(length * math.sqrt(resolution.fineness) / (SPAN * sds[first]))
-        edges += [(start + length * i / count, start + length * (i + 1) / count) for i in range(count)]
-    return np.array(edges)
-
-
-def law(reference: Reference, dof: int) -> Floats:
-    return np.array([dof * reference.per_dof, reference.rates, reference.variances])
 
 
 def refinement(resolution: Resolution, order: Floats | float, size: float) -> Floats:
@@ -80,78 +52,160 @@ def refinement(resolution: Resolution, order: Floats | float, size: float) -> Fl
     return result
 
 
-class Scale:
-    """The moves under `reference`, between runs of `rows`, which has the rows of all stages.
+class Batches(NamedTuple):
+    """Each field has an entry for each batch."""
 
-    `chances` are those of its variances at each row, within the whole mixture.
-    """
+    before: Runs
+    after: Runs
+    seen: Indices  # the degrees of freedom of s before it
+    dof: Indices  # of u
+    step: Floats  # of √c·Δ
+    radius: Indices  # the most steps that Δ takes
+
+    def seconds(self, sizes: Indices) -> Floats:
+        """What each takes on NumPy, with so many means."""
+        result: Floats = 5e-4 + 2e-9 * (self.before.heights * self.radius).astype(np.float64) * (sizes + 50)
+        return result
+
+    def numbers(self, sizes: Indices) -> Floats:
+        """What each holds at once."""
+        result: Floats = (
+            4 * self.before.heights.astype(np.float64) * (sizes + 12 * self.radius + self.after.heights)
+        )
+        return result
+
+
+class Deviations:
+    """Matrices that take values on some rows to their means at s + u, where u ~ β·χ²(dof)."""
 
     def __init__(
-        self,
-        arithmetic: Arithmetic,
-        resolution: Resolution,
-        reference: Reference,
-        rows: Rows,
-        dofs: Floats,
-        chances: Floats,
+        self, arithmetic: Arithmetic, resolution: Resolution, reference: Reference, rows: Rows, dofs: Indices
     ) -> None:
-        self.arithmetic, self.reference, send = arithmetic, reference, arithmetic.to_device
+        """u has one of the `dofs`."""
+        self.arithmetic, self._dofs = arithmetic, np.array(sorted(set(dofs.tolist())))
+        ends = chi_quantile(self._dofs[:, None], np.array([-resolution.reach, resolution.reach])).tolist()
+        spans = [_spans(reference, low, high, resolution) for low, high in ends]
+        most = max(map(len, spans), default=1)
+        padded = np.reshape([own + [(0.0, 0.0)] * (most - len(own)) for own in spans], (-1, most, 2))
+        tables = reference.law, padded, _gauss_rule(GAUSS), rows.panels, TO_POWERS
+        self.law, *_, self.panels, self.to_powers = self._tables = list(map(arithmetic.to_device, tables))
 
-        def by_row(values: Floats) -> Array:
-            return send(np.ascontiguousarray(values.T))
+    def origins(self, s: Floats, batch: Indices, seen: Indices, dof: Indices, after: Runs) -> Array:
+        """Each s takes the numbered `batch`. The other arguments have an entry for each of those."""
+        columns = np.array([seen, seen, after.start, after.end, dof, self._dofs.searchsorted(dof)], float)
+        table = columns.T[batch]
+        table[:, 0] = s
+        return self.arithmetic.to_device(table)
 
-        @cache
-        def laws(dof: int) -> tuple[Array, Array]:
-            return send(law(reference, dof)), send(spans(reference, dof, resolution))
-
-        self._laws = laws
-        self._s, self._panels, self._to_powers = send(rows.s), send(rows.panels), send(TO_POWERS)
-        self._before, self._between = by_row(chances), by_row(reference.weigh(rows.s, dofs + 1)[0])
-        self._start = send(np.zeros(1)), by_row(reference.shares[:, None] / reference.shares.sum())
-        self._gauss, self._cell_gauss = send(gauss_rule()), send(gauss_rule(CELL_NODES))
-        self._cardinal = send(lagrange(STENCIL))
-        self.moved = partial(moved, arithmetic, self._cardinal)
-
-    def masses(self, dof: int, run: Run) -> Array:
-        """The weights that give a mean over s ~ β·χ²(dof), as one line."""
-        return self._deviations(dof, *self._start, run)
-
-    def deviations(self, dof: int, before: Run, after: Run) -> Array:
-        return self._deviations(dof, self._s[before.rows], self._between[before.rows, :], after)
-
-    def _deviations(self, dof: int, s: Array, posterior: Array, after: Run) -> Array:
-        out, panels = self.arithmetic.empty(s.shape[0], after.height), self._panels[after.panels, :]
-        arguments = s, posterior, *self._laws(dof), self._gauss, panels, self._to_powers
-        self.arithmetic.run(deviation_step, out.shape[0], dof, *arguments, out)
+    def matrix(self, origins: Array, width: int) -> Array:
+        out = self.arithmetic.empty(origins.shape[0], width)
+        self.arithmetic.run(deviation_step, out.shape[0], origins, *self._tables, out)
         return out
 
-    def convolved(self, values: Array, run: Run, move: "Move", transposed: bool) -> Array:
-        """`values` have `move.radius` more nodes at each end than the result."""
-        arithmetic, height = self.arithmetic, run.height
-        taps = arithmetic.empty(height, move.radius + 1, 1 + (height if move.rough else DEGREE + 1))
-        batch = move.step, self._s[run.rows], self._before[run.rows, :], self._laws(1)[0]
-        panels = self._panels[run.panels, :], self._to_powers
-        if move.rough:
-            arithmetic.run(rough_mean_step, height, *batch, self._cell_gauss, *panels, self._cardinal, taps)
-        else:
-            arithmetic.run(mean_step, height, *batch, *panels, taps)
-        out = arithmetic.empty(height, values.shape[1] - 2 * move.radius)
-        arithmetic.run(convolve, height, transposed, taps, values, out)
+    def masses(self, dofs: Indices, runs: Runs) -> Array:
+        """For each run, a line of weights that give a mean over s ~ β·χ²(dof)."""
+        origins = self.origins(np.zeros(len(dofs)), np.arange(len(dofs)), 0 * dofs, dofs, runs)
+        return self.matrix(origins, int(runs.heights.max()))
+
+
+class Matrices(NamedTuple):
+    """Those of some batches, one below the other from the line `top` of a scale's."""
+
+    batches: range
+    top: int
+    deviations: Array
+    taps: Array
+
+
+class Scale:
+    """The `batches` under one part of the reference, whose `chances` are given at each row."""
+
+    def __init__(self, deviations: Deviations, rows: Rows, batches: Batches, chances: Floats) -> None:
+        self.arithmetic, self._deviations = deviations.arithmetic, deviations
+        before, after, seen, dof, step, radius = batches
+        batch, row = parts(before.heights)
+        row += before.top[batch]
+        self._by_deviations = deviations.origins(rows.s[row], batch, seen + 1, dof, after)
+        table = np.array([seen, seen, before.start, before.end, step, radius, step]).T[batch]
+        table[:, 0], table[:, -1] = rows.s[row], chances[row]
+        self._by_mean = self.arithmetic.to_device(table)
+        self._tops = [0, *np.cumsum(before.heights).tolist()]
+        self._widths, self._radii = after.heights.tolist(), radius.tolist()
+        # The array forms need room for a Gauss rule under each variance.
+        self._blocks = _blocks(
+            self._tops, after.heights + (NODES + 1) * radius + GAUSS * deviations.law.shape[0]
+        )
+
+    def matrices(self, batch: int, held: Matrices | None) -> Matrices:
+        """Those that include the `batch`. A pass hands back what it `held` for the one before."""
+        if held and batch in held.batches:
+            return held
+        block, shared = self._blocks[batch], self._deviations
+        own, top, bottom = slice(block.start, block.stop), self._tops[block.start], self._tops[block.stop]
+        taps = self.arithmetic.empty(bottom - top, max(self._radii[own]) + 1, NODES + 1)
+        tables = shared.law, shared.panels, shared.to_powers
+        self.arithmetic.run(mean_step, bottom - top, self._by_mean[top:bottom, :], *tables, taps)
+        deviations = shared.matrix(self._by_deviations[top:bottom, :], max(self._widths[own]))
+        return Matrices(block, top, deviations, taps)
+
+    def pulled(self, batch: int, matrices: Matrices, values: Array) -> Array:
+        """The mean after the batch, at the rows before it. Each end of the lattice loses the radius."""
+        top, bottom = self._tops[batch] - matrices.top, self._tops[batch + 1] - matrices.top
+        between = matrices.deviations[top:bottom, : values.shape[0]] @ values
+        out = self.arithmetic.empty(bottom - top, values.shape[1] - 2 * self._radii[batch])
+        self.arithmetic.run(convolve, bottom - top, False, matrices.taps[top:bottom, ...], between, out)
         return out
 
+    def pushed(self, batch: int, matrices: Matrices, values: Array, rough: bool) -> Array:
+        """The transpose of `pulled`. It is `rough` if what the masses meet next is so in s."""
+        top, bottom = self._tops[batch] - matrices.top, self._tops[batch + 1] - matrices.top
+        taps = matrices.taps[top:bottom, ...]
+        between = self._roughly(batch, values) if rough else self._spread(batch, taps, values, bottom - top)
+        return matrices.deviations[top:bottom, : self._widths[batch]].T @ between
 
-class Move(NamedTuple):
-    """The lattice of Δ in one batch."""
+    def _spread(self, batch: int, taps: Array, values: Array, height: int) -> Array:
+        out = self.arithmetic.empty(height, values.shape[1] - 2 * self._radii[batch])
+        self.arithmetic.run(convolve, height, True, taps, values, out)
+        return out
 
-    dof: int  # of u
-    step: float  # of √c·Δ
-    radius: int
-    rough: bool  # whether the values that it meets are, in s
+    def _roughly(self, batch: int, values: Array) -> Array:
+        arithmetic, shared, height = self.arithmetic, self._deviations, values.shape[0]
+        rule, cardinal = map(arithmetic.to_device, (_gauss_rule(CELL_NODES), lagrange(STENCIL)))
+        tables = shared.law, rule, shared.panels, shared.to_powers, cardinal
+        origins, count = self._by_mean[self._tops[batch] : self._tops[batch + 1], :], self._radii[batch] + 1
+        total, stride = 0.0, 1 + ROUGH_BLOCK // (count * height)
+        for top in tracked(range(0, height, stride), "Rows"):
+            bottom = min(top + stride, height)
+            taps = arithmetic.empty(bottom - top, count, height + 1)
+            arithmetic.run(rough_mean_step, bottom - top, origins[top:bottom, :], *tables, taps)
+            total += self._spread(batch, taps, values[top:bottom, :], height)
+        return total
 
-    @classmethod
-    def of(cls, packets: int, step: float, reach: float, rough: bool = False) -> "Move":
-        return cls(packets - 1, step, math.ceil(reach / step) + rough * (STENCIL // 2), rough)
 
-    def seconds(self, height: int, size: int) -> float:
-        """What a stage takes on NumPy, with so many rows and means."""
-        return 6e-4 + 2e-9 * height * self.radius * (size + 50) * (10 if self.rough else 1)
+def _blocks(tops: list[int], widths: Indices) -> list[range]:
+    """For each batch, those that are built with it. Their lines are all as wide as the widest."""
+    starts, widest = [0], 0
+    for batch, width in enumerate(widths.tolist()):
+        widest = max(widest, width)
+        if (tops[batch + 1] - tops[starts[-1]]) * widest > BLOCK and batch > starts[-1]:
+            starts.append(batch)
+            widest = width
+    return [block for block in map(range, starts, [*starts[1:], len(widths)]) for _ in block]
+
+
+@cache
+def _gauss_rule(count: int) -> Floats:
+    return np.array(gauss(count))
+
+
+def _spans(
+    reference: Reference, low: float, high: float, resolution: Resolution
+) -> list[tuple[float, float]]:
+    """Intervals that cover √(u/β) from `low` to `high` at each β, each short enough for a Gauss rule."""
+    sds, edges = reference.sds.tolist(), []
+    firsts = [i for i, sd in enumerate(sds) if i == 0 or sd * low > sds[i - 1] * high]
+    for first, end in pairwise([*firsts, len(sds)]):
+        start, length = sds[first] * low, sds[end - 1] * high - sds[first] * low
+        count = math.ceil(length * math.sqrt(resolution.fineness) / (SPAN * sds[first]))
+        edges += [(start + length * i / count, start + length * (i + 1) / count) for i in range(count)]
+    return edges

@@ -11,8 +11,9 @@ from attrs import frozen
 
 from oabench_backends.arrays.fast.plane.bands import Layout
 from oabench_backends.arrays.fast.plane.crossings import BAR, LOSS, PLACE, SIGN
-from oabench_backends.arrays.fast.plane.mesh import NEGLIGIBLE, Demands
+from oabench_backends.arrays.fast.plane.mesh import Demands
 from oabench_backends.arrays.fast.plane.rows import DEGREE, FIRST, LAST
+from oabench_backends.arrays.fast.plane.survey import NEGLIGIBLE
 from oabench_backends.arrays.fast.resolution import Resolution
 from oabench_backends.numerics.types import Flags, Floats, Indices
 
@@ -40,12 +41,12 @@ class Trace:
     @classmethod
     def of(cls, layout: Layout, table: Floats) -> Self:
         """`table` holds the crossings of all rows. One in a constant panel gives a point near each end."""
-        rows, (spacing, first) = layout.mesh.rows, layout.by_row
+        rows, spacing, first = layout.mesh.rows, layout.spacing, layout.first
         row, slot = np.nonzero(table[..., SIGN])
         panel = rows.panels[:, LAST].searchsorted(row)
         constant = rows.panels[panel, FIRST] == rows.panels[panel, LAST]
         found, stage = table[row, slot], layout.mesh.stage[panel] + 1
-        root_t, sd = np.sqrt(layout.schedule.elapsed)[stage], layout.sds(panel)
+        root_t, sd = np.sqrt(layout.elapsed[stage]), layout.sds(panel)
         z, size = (
             (first[row] + found[:, PLACE]) * spacing[row] * root_t,
             found[:, LOSS] * sd / root_t / layout.mixture.loss,
@@ -85,7 +86,7 @@ class Trace:
         tip = s[i] + side * np.minimum(np.abs(bend) * (z[i + 1] - z[i]) ** 2 / 4, room)
         variance = sd[i] ** 2
         density = np.maximum(weight[i], weight[i + 1]) / np.sqrt(1 + s[i] / variance)
-        used = np.array(self.layout.schedule.used)
+        used = self.layout.used
         stage = self.stage[i] - np.arange(1 + INHERITED)[:, None]
         dof = np.maximum(used[self.stage[i]] - used[np.maximum(stage, 0)] - 1, 0)[..., None]
         errors = FOLD_ERROR * density[:, None] * LAYERS**2.5 * (LAYERS / SMOOTHING) ** np.minimum(dof / 2, 50)

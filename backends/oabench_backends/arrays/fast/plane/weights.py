@@ -32,11 +32,16 @@ class Weights(NamedTuple):
         table = np.bincount(cells.ravel(), rises.ravel(), len(first) * width).reshape(-1, width)
         return cls(start, np.cumsum(table[:, : size - start], axis=1) + first[:, None])
 
+    @staticmethod
+    def span(parts: Sequence["Weights"]) -> range:
+        return range(min(part.start for part in parts), max(part.end for part in parts))
+
     @classmethod
     def stacked(cls, parts: Sequence["Weights"]) -> "Weights":
-        nodes = np.arange(min(part.start for part in parts), max(part.end for part in parts))
+        span = cls.span(parts)
+        nodes = np.arange(span.start, span.stop)
         lines = [part.core.take(nodes - part.start, axis=1, mode="clip") for part in parts]
-        return cls(int(nodes[0]), np.concatenate(lines))
+        return cls(span.start, np.concatenate(lines))
 
     @property
     def end(self) -> int:
