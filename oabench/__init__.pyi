@@ -1,3 +1,4 @@
+from . import formulas as formulas
 from . import policies as policies
 from ._bandits.comparison.compare import compare as compare
 from ._bandits.comparison.result import Comparison as Comparison
@@ -21,7 +22,9 @@ from ._minimax import minimax as minimax
 from ._problem.file import read_problem as read_problem
 from ._problem.parameters import Parameters as Parameters
 from ._problem.priors import Atoms as Atoms
+from ._problem.priors import Beta as Beta
 from ._problem.priors import Density as Density
+from ._problem.priors import Normal as Normal
 from ._problem.priors import NormalInverseGamma as NormalInverseGamma
 from ._problem.problem import Problem as Problem
 from ._reproduce import Reproduction as Reproduction

@@ -199,5 +199,5 @@ def costs(job, quadrature="fast"):
             backward(steps, len(job.schedule))
         else:
             steps.chances = ending(steps.chances)
-            forward(steps, len(job.schedule), np.array(job.prior.alpha))
+            forward(steps, job.schedule, np.array(job.prior.alpha))
     return counts["launches"] / (len(job.schedule) - 1), counts["waits at the end"]

@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-DONE_OR_DECIDED = (0, 10, 11)
+DONE_OR_DECIDED = (0, 10, 11, 12)
 
 
 def run_examples(text):

@@ -4,8 +4,15 @@ from enum import Enum
 
 
 class Feature(Enum):
+    ONE_ARM = "a known incumbent"
+    CONTROL = "a concurrent control"
+    TWO_ARMS = "two Gaussian arms"
+    COUNTS = "counts against a known rate"
+    TWO_COUNTS = "two Bernoulli arms"
     ATOMS = "priors of atoms"
     DENSITY = "densities"
+    NORMAL = "normal priors"
+    BETA = "beta priors"
     CONJUGATE = "conjugate priors"
     SCALE_FREE = "priors on the effect α/√β"
     INDEX = "indices"
@@ -18,8 +25,16 @@ class Feature(Enum):
 EVERYTHING = frozenset(Feature)
 OFFERS = {
     "fast": EVERYTHING - {Feature.DIGITS},
-    "paper": frozenset({Feature.ATOMS, Feature.DENSITY, Feature.FUNCTION, Feature.FORWARD}),
-    "precise": frozenset({Feature.ATOMS, Feature.CONJUGATE, Feature.DIGITS}),
+    "paper": frozenset({Feature.ONE_ARM, Feature.ATOMS, Feature.DENSITY, Feature.FUNCTION, Feature.FORWARD}),
+    "precise": EVERYTHING
+    - {
+        Feature.DENSITY,
+        Feature.SCALE_FREE,
+        Feature.INDEX,
+        Feature.FUNCTION,
+        Feature.FORWARD,
+        Feature.MINIMAX,
+    },
 }
 QUADRATURES = {
     "numpy": ("fast", "paper"),

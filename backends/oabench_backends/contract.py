@@ -12,7 +12,17 @@ from attrs import frozen
 from oabench_backends.capabilities import EVERYTHING, Feature
 from oabench_backends.model.boundaries import Boundary, Function
 from oabench_backends.model.grid import Grid
-from oabench_backends.model.priors import Conjugate, Continuous, Effects, Flat, Points, Prior
+from oabench_backends.model.priors import (
+    Betas,
+    Conjugate,
+    Continuous,
+    Effects,
+    Flat,
+    Gaussian,
+    Points,
+    Prior,
+    Rates,
+)
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Floats
 
@@ -28,6 +38,9 @@ FEATURES = {
     Conjugate: Feature.CONJUGATE,
     Effects: Feature.SCALE_FREE,
     Flat: Feature.INDEX,
+    Gaussian: Feature.NORMAL,
+    Rates: Feature.ATOMS,
+    Betas: Feature.BETA,
 }
 
 
@@ -49,6 +62,7 @@ class Job:
     def needs(self) -> list[Feature]:
         functions = any(isinstance(boundary, Function) for boundary in self.boundaries or ())
         return [
+            self.schedule.model,
             FEATURES[type(self.prior)],
             *[Feature.FUNCTION] * functions,
             *[Feature.DIGITS] * bool(self.digits),
@@ -92,10 +106,7 @@ class Forward(Protocol):
         """What goes on at stage k, of what went on at stage k − 1 (None at the start)."""
 
     def chances(self, tallies: Sequence[Tally]) -> Floats:
-        """The chance that costs regret: of stopping at stage k where α > 0, and of going on elsewhere.
-
-        It has a row for each stage from 1, and a column for each point.
-        """
+        """Those that the schedule's `course` reads: rows for the stages from 1, and a column a point."""
 
 
 @frozen(eq=False)

@@ -4,7 +4,17 @@ from oabench_derivations.check import Check
 from oabench_derivations.emit import Emitted
 from oabench_derivations.emit.cuda import Cuda
 from oabench_derivations.emit.python import Mpmath, NumPy
-from oabench_derivations.models import bandits, border, conjugate, counts, factored, losses, reduced, unequal
+from oabench_derivations.models import (
+    bandits,
+    border,
+    conjugate,
+    counts,
+    factored,
+    losses,
+    reduced,
+    two_arms,
+    unequal,
+)
 from oabench_derivations.paper import invariant, usual
 
 CHECKS: tuple[Check, ...] = (
@@ -17,6 +27,7 @@ CHECKS: tuple[Check, ...] = (
     *conjugate.CHECKS,
     *border.CHECKS,
     *counts.CHECKS,
+    *two_arms.CHECKS,
     *bandits.CHECKS,
 )
 
@@ -27,9 +38,10 @@ KERNELS = (
     *losses.KERNELS,
     *conjugate.KERNELS,
     *border.KERNELS,
+    *two_arms.KERNELS,
     *counts.KERNELS,
 )
-SPECIAL_KERNELS = (*unequal.SPECIAL_KERNELS, *reduced.SPECIAL_KERNELS)
+SPECIAL_KERNELS = (*unequal.SPECIAL_KERNELS, *reduced.SPECIAL_KERNELS, *two_arms.SPECIAL_KERNELS)
 
 FILES = (
     Emitted("host/kernels.py", NumPy, KERNELS),

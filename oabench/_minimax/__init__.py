@@ -31,6 +31,7 @@ def minimax(problem: Problem, *, time_limit: float | None = None, **settings: Un
     solver = Solver.of(problem.overridden(settings), problem.units)
     if solver.digits or solver.quadrature in ("paper", "precise"):
         raise BackendError("minimax needs a tolerance, and the quadrature 'fast' of the default backend.")
+    solver.require(problem.schedule.model)
     region, avoidable = Region.of(problem, FIRST_REACH), problem.criterion == "avoidable"
     if region.unbounded and not avoidable:
         raise InputError(

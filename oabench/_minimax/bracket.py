@@ -11,7 +11,7 @@ from oabench._minimax.oracle import Oracle, Response
 from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
 from oabench._minimax.worst_case import WorstCase, worst_case
-from oabench_backends.model.boundaries import Boundary, Cone, Level
+from oabench_backends.model.boundaries import Boundary, Cone, certain_rule
 from oabench_backends.numerics.types import Floats
 
 # Of the width aimed at, for the tolerance of a pass. Its error is mostly far less.
@@ -93,17 +93,22 @@ def _without_data(oracle: Oracle, region: Region) -> tuple[tuple[float, Prior], 
 
     They meet if all effects have one sign, or if one forced batch is all there is.
     """
-    (low, high), first = region.alpha_range, oracle.schedule.share[0]
-    harm, gain = max(0.0, -low), max(0.0, high)
-    first_cost = harm * first * (oracle.forced and not oracle.avoidable)
-    later = math.inf if region.unbounded and first < 1 else 1 - first
+    (low, high), schedule = region.alpha_range, oracle.schedule
+    sizes, forced = np.array([max(0.0, high), max(0.0, -low)]), np.array(schedule.forced_shares, dtype=float)
+    (gain, harm), costs = sizes.tolist(), sizes * forced * (oracle.forced and not oracle.avoidable)
     if oracle.forced:
-        returns = harm > 0 and max(first_cost, gain * later) <= first_cost + harm * later
-        skip, upper = 0.0, max(first_cost, gain * later) if returns else first_cost + harm * later
+        later = float(1 - sum(schedule.forced_shares))
+        returning, keeping = np.maximum(
+            costs[::-1], costs + sizes * (math.inf if region.unbounded and later else later)
+        )
+        returns = harm > 0 and returning <= keeping
+        skip, upper = 0.0, float(returning if returns else keeping)
     else:
         returns, skip = harm > 0 and not gain, harm and harm / (harm + gain)
         upper = skip * gain
-    boundary = (Cone if oracle.scale_free else Level)(math.inf if returns else -math.inf)
-    prior = Prior(np.array([low if harm else high]), np.array(region.variances[1:]), np.ones(1))
-    rule = Candidate(skip, [boundary] * (len(oracle.schedule) - 1))
-    return (first_cost * (1 - ROUNDING), prior), (upper * (1 + ROUNDING), rule)
+    boundaries = certain_rule(schedule, not returns)
+    if oracle.scale_free:
+        boundaries = [Cone(math.inf if returns else -math.inf)] * len(boundaries)
+    worst = low if harm and costs[1] >= costs[0] else high
+    prior = Prior(np.array([worst]), np.array(region.variances[1:]), np.ones(1))
+    return (float(costs.max()) * (1 - ROUNDING), prior), (upper * (1 + ROUNDING), Candidate(skip, boundaries))

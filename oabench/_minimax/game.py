@@ -114,7 +114,7 @@ def _derivation(worst_prior: Atoms, rule_prior: Atoms | None, shrunk: bool, skip
 
 def _notes(bracket: Bracket) -> tuple[str, ...]:
     oracle, prior, upper, rule = bracket.oracle, bracket.prior, bracket.upper, bracket.rule
-    cost = -prior.alpha.min() * oracle.schedule.share[0] * (1 - rule.skip)
+    cost = oracle.schedule.unavoidable(prior.alpha).max() * (1 - rule.skip)
     if oracle.avoidable or not cost > DECISIVE_SHARE * upper:
         return ()
     return (

@@ -17,7 +17,7 @@ from oabench._minimax.shrinking import shrunk
 from oabench._problem.settings import Solver
 from oabench._solver.bayes import bayes
 from oabench._solver.recursion import backward, forward
-from oabench._solver.regret import regret_from, regrets
+from oabench._solver.regret import regrets
 from oabench_backends.contract import Job
 from oabench_backends.model.boundaries import Boundary, Cone
 from oabench_backends.model.priors import Effects, Points
@@ -56,7 +56,7 @@ class Oracle:
         return evolve(self, solver=evolve(self.solver, tolerance=tolerance), checked=checked)
 
     def unavoidable(self, alpha: Floats) -> Floats:
-        return self.avoidable * self.schedule.share[0] * np.maximum(-alpha, 0)
+        return self.avoidable * self.schedule.unavoidable(alpha)
 
     def best_response(self, prior: Prior) -> Response:
         if self.background:
@@ -96,6 +96,6 @@ class Oracle:
         else:
             points = Points(effects.tolist(), variances, [1.0] * alpha.size)
             job = Job(schedule, points, solver.tolerance, boundaries, reduce=solver.reduce)
-            stopped_by = forward(next(solver.forward(job)), len(schedule), effects)
-            values, error = regret_from(schedule, effects, stopped_by), 0.0
+            course = forward(next(solver.forward(job)), schedule, effects)
+            values, error = schedule.regret(effects, course), 0.0
         return values.reshape(alpha.shape) - self.unavoidable(alpha), error

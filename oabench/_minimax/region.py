@@ -32,7 +32,7 @@ class Region:
         variances = ranges.beta or (1.0, 1.0)
         if effects := ranges.alpha or ranges.effect:
             return cls(effects, variances, per_sd=not ranges.alpha)
-        end = reach * math.sqrt(variances[1] * sum(problem.sizes) / problem.sizes[0])
+        end = reach * math.sqrt(variances[1] / np.append(problem.schedule.information, 1)[1])
         return cls((-end, end), variances, unbounded=True)
 
     @property
@@ -107,4 +107,4 @@ class Region:
 def is_scale_free(problem: Problem) -> bool:
     """With no range of variances, the criterion is per √β, and one variance stands for all."""
     ranges = problem.parameters
-    return not (ranges and (ranges.beta or ranges.variance))
+    return not problem.model.one_variance and not (ranges and (ranges.beta or ranges.variance))

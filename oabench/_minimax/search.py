@@ -33,9 +33,9 @@ def search(bracket: Bracket) -> None:
         # Passes with a known variance are far cheaper, and find nearly the same atoms.
         known = Bracket(evolve(bracket.oracle, scale_free=False), bracket.region, bracket.tolerance)
         known.tolerance = max(known.tolerance, ROUGH_WIDTH * min(known.upper, 1))
-        _on_one_axis(bracket, exchange(known, Guess(_typical(known.region)), known.tolerance))
+        _on_one_axis(bracket, exchange(known, Guess(_typical(known)), known.tolerance))
     elif bracket.region.has_one_variance:
-        _on_one_axis(bracket, Guess(_typical(bracket.region)))
+        _on_one_axis(bracket, Guess(_typical(bracket)))
     else:
         _on_both_axes(bracket)
     bracket.drop_stray_atoms()
@@ -44,11 +44,11 @@ def search(bracket: Bracket) -> None:
 def _on_one_axis(bracket: Bracket, start: Guess) -> Guess:
     width = min(bracket.tolerance, FINE_WIDTH * math.sqrt(bracket.region.variances[1]))
     found = exchange(bracket, start, width)
-    if bracket.closed and not _has_ordinary_effects(found.prior):
+    if bracket.closed and not _has_ordinary_effects(found.prior, bracket.oracle.schedule.effect_scale):
         # Huge effects decide the value, so later thresholds are free to serve ordinary ones.
         tied = Bracket(bracket.oracle, bracket.region, bracket.tolerance)
         tied.keep_prior(bracket.lower, bracket.prior)
-        exchange(tied, found, width, Background(_typical(bracket.region), np.ones(1)))
+        exchange(tied, found, width, Background(_typical(bracket), np.ones(1)))
         if tied.upper - bracket.lower <= bracket.tolerance:
             bracket.upper, bracket.rule = tied.upper, tied.rule
     return found
@@ -57,7 +57,7 @@ def _on_one_axis(bracket: Bracket, start: Guess) -> Guess:
 def _on_both_axes(bracket: Bracket) -> None:
     largest = Bracket(bracket.oracle, bracket.region.at_largest_variance(), bracket.tolerance)
     try:
-        found = _on_one_axis(largest, Guess(_typical(largest.region)))
+        found = _on_one_axis(largest, Guess(_typical(largest)))
     finally:
         bracket.keep_prior(largest.lower, largest.prior)
     for rule in _simple_rules(largest, found):
@@ -96,14 +96,14 @@ def _simple_rules(largest: Bracket, found: Guess) -> Iterator[Candidate]:
     yield scale_free.rule
 
 
-def _typical(region: Region) -> Prior:
+def _typical(bracket: Bracket) -> Prior:
     """`TYPICAL` at the largest variance and within the effects, with the same stakes."""
-    typical = TYPICAL.scaled(region.variances[1])
-    alpha = typical.alpha.clip(*region.alpha_range)
+    typical = TYPICAL.scaled(bracket.region.variances[1])
+    alpha = (typical.alpha * bracket.oracle.schedule.effect_scale).clip(*bracket.region.alpha_range)
     weights = typical.weights * typical.alpha / alpha
     return Prior(alpha, typical.beta, weights / weights.sum())
 
 
-def _has_ordinary_effects(prior: Prior) -> bool:
-    effects = prior.alpha / np.sqrt(prior.beta)
+def _has_ordinary_effects(prior: Prior, scale: float) -> bool:
+    effects = prior.alpha / np.sqrt(prior.beta) / scale
     return len(set(np.sign(effects[np.abs(effects) < ORDINARY_EFFECT]))) == 2

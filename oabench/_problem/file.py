@@ -1,18 +1,22 @@
 """Problems from TOML files."""
 
-import tomllib
 from collections.abc import Collection, Mapping
-from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from attrs import fields_dict
 
-from oabench._checks import known_keys
+from oabench._checks import known_keys, listed
 from oabench._errors import InputError
-from oabench._output.files import PathLike, read_text
+from oabench._output.documents import read_toml
+from oabench._output.files import PathLike
 from oabench._problem.parameters import Parameters
-from oabench._problem.priors import Atoms, NormalInverseGamma, Prior
+from oabench._problem.priors import Atoms, Beta, BetaPair, Normal, NormalInverseGamma, Prior
 from oabench._problem.problem import Problem
+
+Kind = TypeVar("Kind", bound=Normal | NormalInverseGamma | Beta)
+FAMILIES: dict[str, type[Normal | NormalInverseGamma | Beta]] = {
+    kind.KEY: kind for kind in (Normal, NormalInverseGamma, Beta)
+}
 
 
 def read_problem(path: PathLike) -> Problem:
@@ -22,13 +26,6 @@ def read_problem(path: PathLike) -> Problem:
         return problem_from_dict(table)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def read_toml(path: PathLike) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path), parse_float=Decimal)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
 def problem_from_dict(table: Mapping[str, Any]) -> Problem:
@@ -52,13 +49,24 @@ def _table(where: str, value: object, known: Collection[str]) -> Mapping[str, An
 
 
 def _prior(value: object) -> Prior:
-    table = _table("[prior]", value, ("atoms", "normal_inverse_gamma"))
+    table = _table("[prior]", value, ("atoms", *FAMILIES))
     if len(table) != 1:
-        raise InputError("[prior] needs either atoms or normal_inverse_gamma.")
-    if "atoms" in table:
-        return Atoms(table["atoms"])
-    keys = fields_dict(NormalInverseGamma)
-    numbers = _table("normal_inverse_gamma", table["normal_inverse_gamma"], keys)
-    if missing := [key for key in keys if key not in numbers]:
-        raise InputError(f"normal_inverse_gamma lacks {', '.join(missing)}. Give all of {', '.join(keys)}.")
-    return NormalInverseGamma(**numbers)
+        raise InputError(f"[prior] needs one of atoms, {', '.join(FAMILIES)}.")
+    ((key, given),) = table.items()
+    match key, listed(given):
+        case "atoms", _:
+            return Atoms(given)
+        case "beta", [Mapping() | [*_] as first, second]:
+            return BetaPair(_family(Beta, first), _family(Beta, second))
+    return _family(FAMILIES[key], given)
+
+
+def _family(kind: type[Kind], given: object) -> Kind:
+    """From a table of its numbers, or from a list of them all."""
+    keys, numbers = kind.names(), listed(given) or []
+    table = (
+        dict(zip(keys, numbers, strict=True)) if len(numbers) == len(keys) else _table(kind.KEY, given, keys)
+    )
+    if missing := [key for key in keys if key not in table]:
+        raise InputError(f"{kind.KEY} lacks {', '.join(missing)}. Give all of {', '.join(keys)}.")
+    return kind(**table)

@@ -15,7 +15,11 @@ Range = tuple[float, float]
 class Parameters:
     """Ranges of `alpha` or `effect` = α/√β, and of `beta`; or of `mean` and `variance` in usual units.
 
-    One number stands for a range of one point. A range that is left out is unbounded.
+    With Bernoulli outcomes, it is a range of the `rate`. One number stands for a range of one point. A range
+    that is left out is unbounded, but two Gaussian arms have β = 1 unless it is given.
+
+    >>> Parameters(alpha=(-5, 5), beta=1)
+    Parameters(alpha=(-5.0, 5.0), beta=(1.0, 1.0))
     """
 
     alpha: Range | None = None
@@ -23,6 +27,7 @@ class Parameters:
     mean: Range | None = None
     beta: Range | None = None
     variance: Range | None = None
+    rate: Range | None = None
 
     def __attrs_post_init__(self) -> None:
         given = self.to_dict()
@@ -43,6 +48,11 @@ class Parameters:
                     f"{rivals.replace(' ', ' and ')} cannot both be given. "
                     "Use alpha or effect with beta, or mean or effect with variance."
                 )
+        if self.rate and (len(given) > 1 or not 0 <= self.rate[0] <= self.rate[1] <= 1):
+            raise InputError("rate must be a range within 0 to 1, with no other range beside it.")
+
+    def check_variances(self) -> None:
+        given = self.to_dict()
         for key, partner in (("alpha", "beta"), ("mean", "variance")):
             if key in given and partner not in given:
                 raise InputError(

@@ -1,65 +1,129 @@
 """A problem: the batches, and what is believed or assumed about the challenger."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, cast
 
 from attrs import Factory, field, fields_dict, frozen
 
-from oabench._checks import finite, listed, one_of, whole
+from oabench._checks import listed, one_of, whole
 from oabench._errors import InputError
+from oabench._problem.models import Model, baseline_rate, control_keys, model_of
 from oabench._problem.parameters import Parameters
-from oabench._problem.priors import Density, Prior
+from oabench._problem.priors import Beta, BetaPair, Density, Normal, Prior
 from oabench._problem.settings import Settings
 from oabench._problem.units import Units
+from oabench_backends.model.control import ControlSchedule
 from oabench_backends.model.schedule import Schedule
+from oabench_backends.model.two_arms import TwoArmSchedule
 from oabench_backends.numerics.types import Real
 
 MOST_BATCHES = 10_000
+MOST_TWO_ARM_BATCHES = 1_000
 MOST_PACKETS = 10**10
 MOST_PACKET_SIZE = 10**12
+MODEL_KEYS = ("split", "ship_from", "baseline")
+
+
+def _paired(prior: Prior | Sequence[Beta] | None) -> Prior | None:
+    match prior:
+        case [Beta() as first, Beta() as second]:
+            return BetaPair(first, second)
+    return cast(Prior | None, prior)
 
 
 @frozen(kw_only=True, repr=False)
 class Problem(Settings):
     """`batches` batches of `packets` packets each, or `packets` alone as a list with an entry for each batch.
 
-    `solve` needs a `prior`, and `minimax` reads `parameters` and `criterion`. The settings are defaults
-    that arguments override.
+    A packet has `packet_size` items. `solve` needs a `prior`. `minimax` reads `parameters`, and the
+    `criterion` "regret" or "avoidable". `first_batch` is "optional" or "forced".
+
+    The `incumbent` has a "known" mean; or is "concurrent", and runs beside the challenger, which has the part
+    `split` of each batch and may be shipped from the look `ship_from`; or is "unknown", and each batch goes
+    whole to either arm. An `outcome` is "gaussian" or "bernoulli", where the known rate is `baseline`.
+
+    The settings of `solve` may be given here too, as defaults that its arguments override.
+
+    >>> Problem(packets=[10, 40, 50], incumbent="concurrent", split=[0.1, 0.5]).batches
+    3
     """
 
     batches: int = None  # type: ignore[assignment]
     packets: int | tuple[int, ...] = None  # type: ignore[assignment]
     packet_size: int = 1
+    incumbent: str = "known"
+    outcome: str = "gaussian"
+    split: Real | tuple[Real, ...] | None = None
+    ship_from: int | None = None
+    baseline: Real | None = None
     criterion: str = "regret"
     first_batch: str = field(
-        default=Factory(
-            lambda self: "forced" if self.criterion == "avoidable" else "optional", takes_self=True
-        )
+        default=Factory(lambda self: "forced" if self._forcing_key else "optional", takes_self=True)
     )
-    prior: Prior | None = None
+    prior: Prior | None = field(default=None, converter=_paired)
     parameters: Parameters | None = None
 
     def __attrs_post_init__(self) -> None:
         Settings.__attrs_post_init__(self)
-        for key, value in zip(("batches", "packets"), _batches(self.batches, self.packets), strict=True):
+        for key, value in self._checked():
             object.__setattr__(self, key, value)
-        whole("The total of packets", sum(self.sizes), 2, MOST_PACKETS)
-        object.__setattr__(self, "packet_size", whole("packet_size", self.packet_size, 1, MOST_PACKET_SIZE))
+        whole("The total of packets", sum(self.sizes), 1, MOST_PACKETS)
         one_of("criterion", self.criterion, ("regret", "avoidable"))
         one_of("first_batch", self.first_batch, ("optional", "forced"))
-        if self.criterion == "avoidable" and not self.forced:
-            raise InputError('criterion = "avoidable" forces the first batch. Drop first_batch = "optional".')
-        if not isinstance(self.prior, Prior | None):
-            raise InputError("prior must be Atoms, NormalInverseGamma or Density.")
-        if not isinstance(self.parameters, Parameters | None):
+        if (key := self._forcing_key) and not self.forced:
             raise InputError(
-                "parameters must be Parameters, such as Parameters(alpha=(-5, 5), beta=(0.7, 1))."
+                f'{key} = "{getattr(self, key)}" forces the first batch. Drop first_batch = "optional".'
             )
+        if self.outcome == "bernoulli" and self.packet_size > 1:
+            raise InputError("With Bernoulli outcomes a packet is one item. Drop packet_size.")
+        if self.reduce is False and (self.incumbent, self.outcome) != ("known", "gaussian"):
+            raise InputError(f"The model of {self.model.name} does not offer reduce = false: it has no s.")
+        if min(self.sizes) == 1 and self.outcome == "gaussian" and len(set(self.variances or ())) != 1:
+            raise InputError("packets must be at least 2, unless the variance is known.")
+        if self.incumbent == "unknown":
+            self._check_two_arms()
         ranges = self.parameters
         has_units = ranges and (ranges.beta or ranges.variance)
         if self.prior and ranges and has_units and ranges.usual == (self.prior.largest_variance is None):
             raise InputError(
                 "prior and parameters mix units. Use alpha and beta in both, or mean and variance."
             )
+
+    def _checked(self) -> Iterator[tuple[str, Any]]:
+        """Each key in its one form. A key may read those before it."""
+        yield from zip(("batches", "packets"), _batches(self.batches, self.packets), strict=True)
+        yield "packet_size", whole("packet_size", self.packet_size, 1, MOST_PACKET_SIZE)
+        model = self.model
+        if "split" in model.keys:
+            yield from control_keys(self.batches, self.split, self.ship_from).items()
+        if "baseline" in model.keys:
+            yield "baseline", baseline_rate(self.baseline)
+        if not isinstance(self.prior, Prior | None):
+            raise InputError("prior must be Atoms, Normal, NormalInverseGamma, Density or Beta.")
+        if not isinstance(self.parameters, Parameters | None):
+            raise InputError(
+                "parameters must be Parameters, such as Parameters(alpha=(-5, 5), beta=(0.7, 1))."
+            )
+        yield "prior", self.prior and model.prior(self.prior)
+        yield "parameters", self.parameters and model.parameters(self.parameters)
+
+    def _check_two_arms(self) -> None:
+        sizes = set(self.sizes)
+        if self.outcome == "bernoulli" and sizes != {1}:
+            raise InputError("Two Bernoulli arms do not offer batches of several items. Give packets = 1.")
+        if len(sizes) > 1:
+            raise InputError("Two Gaussian arms do not offer unequal batches. Give batches and one packets.")
+        if self.outcome == "gaussian":
+            whole("With two Gaussian arms, the number of batches", self.batches, 2, MOST_TWO_ARM_BATCHES)
+
+    @property
+    def _forcing_key(self) -> str:
+        return "incumbent" if self.incumbent != "known" else "criterion" * (self.criterion == "avoidable")
+
+    @property
+    def model(self) -> Model:
+        return model_of(self.incumbent, self.outcome, {key: getattr(self, key) for key in MODEL_KEYS})
 
     def __repr__(self) -> str:
         given = {key: getattr(self, key) for key in [*self.to_dict(), "prior", *fields_dict(Settings)]}
@@ -80,15 +144,28 @@ class Problem(Settings):
     def forced(self) -> bool:
         return self.first_batch == "forced"
 
-    @property
+    @cached_property
     def schedule(self) -> Schedule:
-        return Schedule.of(self.sizes)
+        if self.outcome == "bernoulli":
+            raise InputError(f"The model of {self.model.name} cannot be solved yet.")
+        if self.split is not None and self.ship_from is not None:
+            splits = self.split if isinstance(self.split, tuple) else (self.split,) * (self.batches - 1)
+            return ControlSchedule.split_by(self.sizes, splits, self.ship_from)
+        return (TwoArmSchedule if self.incumbent == "unknown" else Schedule).of(self.sizes)
 
     @property
     def largest_variance(self) -> Real | None:
         """D̄ in usual units; None in invariant ones."""
         found = (part.largest_variance for part in (self.prior, self.parameters) if part)
         return max(filter(None, found), default=None)
+
+    @property
+    def variances(self) -> tuple[float, float] | None:
+        """The least and the greatest that the prior and the parameters name, in the problem's units."""
+        named = [float(atom[1]) for atom in getattr(self.prior, "atoms", ()) if len(atom) == 3]
+        named += (self.ranges.beta or self.ranges.variance or ()) if self.ranges else ()
+        named += [1.0] * (isinstance(self.prior, Normal) or (self.model.one_variance and not named))
+        return (min(named), max(named)) if named else None
 
     @property
     def ranges(self) -> Parameters | None:
@@ -105,6 +182,9 @@ class Problem(Settings):
             key: getattr(self, key)
             for key in ("batches", "packets", "packet_size", "first_batch", "criterion")
         }
+        if (self.incumbent, self.outcome) != ("known", "gaussian"):
+            table |= {"incumbent": self.incumbent, "outcome": self.outcome}
+            table |= {key: _plain(getattr(self, key)) for key in self.model.keys}
         if self.prior and not isinstance(self.prior, Density):
             table["prior"] = self.prior.to_dict()
         if ranges := self.ranges:
@@ -112,18 +192,22 @@ class Problem(Settings):
         return table
 
 
+def _plain(value: Any) -> Any:
+    return (
+        tuple(map(float, value))
+        if isinstance(value, tuple)
+        else value
+        if isinstance(value, int)
+        else float(value)
+    )
+
+
 def _batches(batches: Any, packets: Any) -> tuple[int, int | tuple[int, ...]]:
     if (sizes := listed(packets)) is not None:
         whole("The number of entries in packets", len(sizes), 1, MOST_BATCHES)
         if batches is not None and batches != len(sizes):
             raise InputError(f"batches is {batches}, but packets lists {len(sizes)} batches. Drop batches.")
-        return len(sizes), tuple(map(_packets, sizes))
+        return len(sizes), tuple(whole("packets", size, 1, MOST_PACKETS) for size in sizes)
     if batches is None or packets is None:
         raise InputError("Give batches and packets, or packets alone as a list with an entry for each batch.")
-    return whole("batches", batches, 1, MOST_BATCHES), _packets(packets)
-
-
-def _packets(count: Any) -> int:
-    if finite("packets", count) == 1:
-        raise InputError("packets must be at least 2: one packet shows no variance. Split each batch in two.")
-    return whole("packets", count, 2, MOST_PACKETS)
+    return whole("batches", batches, 1, MOST_BATCHES), whole("packets", packets, 1, MOST_PACKETS)

@@ -3,14 +3,15 @@
 import math
 
 import numpy as np
-from attrs import frozen
+from attrs import astuple, frozen
 
 from oabench._errors import InputError
-from oabench._problem.priors import Density, EffectAtom, NormalInverseGamma
+from oabench._problem.priors import NormalInverseGamma
 from oabench._solver.bayes import Solution, solve
 from oabench._solver.rule import Rule
 from oabench_backends.contract import Backend, Number
-from oabench_backends.model.boundaries import Function
+from oabench_backends.model.boundaries import Boundary, Threshold
+from oabench_backends.numerics.types import Floats
 
 MOST_DOUBLE_DIGITS = 16
 LIKELY = 3.0  # standard deviations of x
@@ -59,17 +60,18 @@ def cross_check(
 def _threshold_gap(one: Rule, other: Rule) -> float:
     schedule, gaps = one.problem.schedule, [0.0]
     variances = np.geomspace(*_variances(one), 9)[:, None]
-    for *pair, t, n in zip(
-        one.boundaries, other.boundaries, schedule.elapsed[1:], schedule.used[1:], strict=True
-    ):
+    for k, pair in enumerate(zip(one.boundaries, other.boundaries, strict=True), start=1):
+        n, t = schedule.used[k], schedule.information[schedule.lines(k)]
         q, sd = variances * (n + np.array([-0.5, 0, 1]) * math.sqrt(2 * n)), np.sqrt(t * variances)
         # Beyond √(t·q) there are no states.
-        reach = np.minimum(LIKELY * sd, np.sqrt(t * q))
-        first, second = (
-            np.clip(each.threshold(q), -reach, reach) for each in pair if not isinstance(each, Function)
-        )
-        gaps.append(float((np.abs(first - second) / sd).max()))
+        reach = LIKELY * sd if one.variance else np.minimum(LIKELY * sd, np.sqrt(t * q))
+        first, second = (np.clip(_thresholds(each, q), -reach, reach) for each in pair)
+        gaps.append(float((np.abs(first - second) / np.maximum(sd, 1e-300)).max()))
     return max(gaps)
+
+
+def _thresholds(boundary: Boundary, q: Floats) -> Floats:
+    return boundary.threshold(q) if isinstance(boundary, Threshold) else np.ravel(astuple(boundary))
 
 
 def _variances(rule: Rule) -> tuple[float, float]:
@@ -77,8 +79,5 @@ def _variances(rule: Rule) -> tuple[float, float]:
     prior, unit = rule.problem.prior, float(rule.units.variance)
     if isinstance(prior, NormalInverseGamma):
         return float(prior.scale / prior.shape) / 2, 2 * float(prior.scale / prior.shape)
-    if isinstance(prior, Density):
-        given: tuple[float, ...] = prior.support.beta or prior.support.variance or ()
-    else:
-        given = tuple(unit if isinstance(atom, EffectAtom) else float(atom[1]) for atom in prior or ())
-    return min(given) / unit, max(given) / unit
+    low, high = rule.problem.variances or (unit, unit)
+    return low / unit, high / unit

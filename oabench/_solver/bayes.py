@@ -1,21 +1,33 @@
 """The Bayes risk and rule."""
 
 import math
+from fractions import Fraction
 from typing import Unpack
 
+import numpy as np
 from attrs import frozen
 
 from oabench._errors import InputError
-from oabench._problem.priors import Density, EffectAtom, NormalInverseGamma
+from oabench._problem.priors import Beta, BetaPair, Density, EffectAtom, Normal, NormalInverseGamma, RateAtom
 from oabench._problem.problem import Problem
 from oabench._problem.settings import Overrides, Solver
 from oabench._problem.units import Units, invariant
 from oabench._solver.recursion import Estimate, Outcome, backward, refine
 from oabench._solver.rule import Rule
 from oabench_backends.contract import Backward, Job, Number, Pass
-from oabench_backends.model.boundaries import Boundary, Cone, Curve, Level, Odds
+from oabench_backends.model.boundaries import Boundary, Cone, Curve, Odds, certain_rule
 from oabench_backends.model.mixture import Mixture
-from oabench_backends.model.priors import SKETCH, Conjugate, Continuous, Effects, Points, Prior
+from oabench_backends.model.priors import (
+    SKETCH,
+    Betas,
+    Conjugate,
+    Continuous,
+    Effects,
+    Gaussian,
+    Points,
+    Prior,
+    Rates,
+)
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import exact
 
@@ -38,13 +50,14 @@ def solve(problem: Problem, **settings: Unpack[Overrides]) -> Solution:
     """
     if not isinstance(problem, Problem):
         raise InputError("solve takes a Problem. Read one from a file with read_problem.")
-    units = problem.units
+    units, schedule = problem.units, problem.schedule
     solver = Solver.of(problem.overridden(settings), units)
     prior = _invariant_prior(problem, units, solver.tolerance)
-    estimate = bayes(solver, problem.schedule, prior, problem.forced)
+    estimate = bayes(solver, schedule, prior, problem.forced)
     stop, go = estimate.values
     if isinstance(prior, Points) and isinstance(go, float):  # never returning is a rule too
-        go = min(go, math.fsum(max(-a, 0) * w for a, w in zip(prior.alpha, prior.weight, strict=True)))
+        alpha, weight = np.array([prior.alpha, prior.weight], dtype=float)
+        go = min(go, math.fsum(weight * (float(schedule.forced_shares[0]) * alpha + np.maximum(-alpha, 0))))
     skip = stop < go and not problem.forced
     return Solution(
         units.in_income(abs(stop if skip else go)),  # rounding can carry a risk of 0 below it
@@ -57,6 +70,7 @@ def solve(problem: Problem, **settings: Unpack[Overrides]) -> Solution:
 
 def bayes(solver: Solver, schedule: Schedule, prior: Prior, forced: bool = False) -> Estimate[list[Boundary]]:
     """The risks of never trying the challenger and of trying it, with the best boundaries for the latter."""
+    solver.require(schedule.model)
     if certain := _without_doubt(schedule, prior, solver.digits):
         return certain
 
@@ -85,6 +99,15 @@ def _invariant_prior(problem: Problem, units: Units, tolerance: float) -> Prior:
         raise InputError("solve needs a prior. Add [prior], or use minimax, which needs none.")
     if isinstance(prior, NormalInverseGamma):
         return Conjugate(prior.mean, prior.kappa, prior.shape, prior.scale)
+    if isinstance(prior, Normal):
+        return Gaussian(prior.mean, prior.sd)
+    if isinstance(prior, Beta | BetaPair):
+        arms = (
+            [prior] * (1 + (problem.incumbent == "unknown"))
+            if isinstance(prior, Beta)
+            else [prior.first, prior.second]
+        )
+        return Betas([arm.a for arm in arms], [arm.b for arm in arms])
     if isinstance(prior, Density):
         from oabench._problem.density import discretise
 
@@ -92,6 +115,8 @@ def _invariant_prior(problem: Problem, units: Units, tolerance: float) -> Prior:
     columns = list(zip(*(atom for atom in prior if atom.weight), strict=True))
     if isinstance(prior.atoms[0], EffectAtom):
         return Effects(*columns)
+    if isinstance(prior.atoms[0], RateAtom):
+        return Rates(*columns)
     means, variances, weights = columns
     alpha, beta = [invariant(m, units.mean) for m in means], [invariant(d, units.variance) for d in variances]
     return Points(alpha, beta, weights)
@@ -107,16 +132,19 @@ def _without_doubt(schedule: Schedule, prior: Prior, digits: int | None) -> Esti
     effects = atoms.alpha if isinstance(atoms, Points) else atoms.effect
     if min(effects) < 0 < max(effects):
         return None
-    mean = sum(exact(effect) * exact(weight) for effect, weight in zip(effects, atoms.weight, strict=True))
-    risks = [max(mean, 0), max(-mean, 0) * schedule.packets[0] / sum(schedule.packets)]
-    threshold = -math.inf if mean > 0 else math.inf
-    boundary = Level(threshold) if isinstance(atoms, Points) else Cone(threshold)
+    mean = Fraction(
+        sum(exact(effect) * exact(weight) for effect, weight in zip(effects, atoms.weight, strict=True))
+    )
+    risks, rule = (
+        [max(mean, Fraction(0)), abs(mean) * schedule.forced_shares[mean < 0]],
+        certain_rule(schedule, mean > 0),
+    )
+    if isinstance(atoms, Effects):
+        rule = [Cone(-math.inf if mean > 0 else math.inf)] * len(rule)
     if digits:
-        import mpmath
+        from oabench_backends.mpmath.context import lasting
 
-        context = mpmath.mp.clone()
-        context.dps = digits + 5
-        values, rounding = [context.convert(risk) for risk in risks], float(context.eps)
+        values, rounding = [lasting(risk, digits + 5) for risk in risks], 10.0 ** -(digits + 5)
     else:
         values, rounding = list(map(float, risks)), 1e-9 if isinstance(prior, Continuous) else 4e-16
-    return Estimate(values, rounding * float(abs(mean)), [boundary] * (len(schedule) - 1))
+    return Estimate(values, rounding * float(abs(mean)), rule)

@@ -10,9 +10,11 @@ from attrs import asdict
 from oabench._checks import finite, positive, whole
 from oabench._errors import InputError
 from oabench_backends.model.boundaries import Boundary, Cone, Curve, Function, Level, Odds, Shrunk
+from oabench_backends.model.control import Band
 from oabench_backends.model.mixture import Mixture
 from oabench_backends.model.priors import Points
 from oabench_backends.model.schedule import Schedule
+from oabench_backends.model.two_arms import Switches
 
 MOST_DEGREE = 20
 
@@ -36,11 +38,16 @@ def _to_dict(boundary: Boundary, mixtures: list[Mixture]) -> dict[str, Any]:
             "log_odds": list(boundary.log_odds),
         }
         return {"kind": "odds", "prior": mixtures.index(boundary.mixture), **table}
-    numbers = {
-        key: str(value) if value in (-math.inf, math.inf) else value
-        for key, value in asdict(boundary).items()
+    return {
+        "kind": type(boundary).__name__.lower(),
+        **{key: _plain(value) for key, value in asdict(boundary).items()},
     }
-    return {"kind": type(boundary).__name__.lower(), **numbers}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return list(map(_plain, value))
+    return str(value) if value in (-math.inf, math.inf) else value
 
 
 def boundaries_from_dict(stored: Mapping[str, Any], schedule: Schedule) -> list[Boundary]:
@@ -57,6 +64,10 @@ def _from_dict(stored: Any, mixtures: list[Mixture], schedule: Schedule, k: int)
     match stored:
         case {"kind": "level", "x": x, **rest} if not rest:
             return Level(_extended("x", x))
+        case {"kind": "band", "low": low, "high": high, **rest} if not rest:
+            return Band(_extended("low", low), _extended("high", high))
+        case {"kind": "switches", "x": [*thresholds], **rest} if not rest:
+            return Switches(tuple(_extended("x", x) for x in thresholds))
         case {"kind": "cone", "slope": slope, "x_offset": x_offset, "q_offset": q_offset, **rest} if not rest:
             return Cone(
                 _extended("slope", slope), finite("x_offset", x_offset), abs(finite("q_offset", q_offset))

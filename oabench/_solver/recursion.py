@@ -9,6 +9,7 @@ from attrs import frozen
 from oabench._errors import ToleranceError
 from oabench_backends.contract import Backward, Forward, Job, Number, Pass
 from oabench_backends.errors import memory_explained
+from oabench_backends.model.schedule import Course, Schedule
 from oabench_backends.numerics.types import Floats
 from oabench_backends.progress import tracked
 
@@ -31,18 +32,13 @@ def backward(steps: Backward, stages: int) -> Pass:
 
 
 @memory_explained()
-def forward(steps: Forward, stages: int, alpha: Floats) -> Floats:
-    """The transpose of (31): at each point, the chance of having stopped by stage k, given a first batch.
-
-    Where α is not positive, it is stored less 1. The small chance that costs regret then keeps its digits.
-    """
+def forward(steps: Forward, schedule: Schedule, effects: Floats) -> Course:
+    """The transpose of (31): how the job's rule fares at each of its points, which have these `effects`."""
     kept, tallies = None, []
-    for k in tracked(range(1, stages), "Stages"):
+    for k in tracked(range(1, len(schedule)), "Stages"):
         kept, tally = steps.push(k, kept)
         tallies.append(tally)
-    good = alpha > 0
-    chances = np.vstack([~good, steps.chances(tallies)]) if tallies else 1.0 * ~good[None]
-    return np.where(good, np.cumsum(chances, axis=0), -chances).T
+    return schedule.course(effects, steps.chances(tallies) if tallies else np.empty((0, len(effects))))
 
 
 @frozen(eq=False)

@@ -18,7 +18,7 @@ from oabench._solver.rule import Rule
 from oabench_backends.contract import Backward, Forward, Job, Pass
 from oabench_backends.model.boundaries import Boundary
 from oabench_backends.model.priors import Points
-from oabench_backends.model.schedule import Schedule
+from oabench_backends.model.schedule import Course, Schedule
 from oabench_backends.numerics.types import Floats, Real, exact
 from oabench_backends.progress import tracked
 
@@ -37,27 +37,35 @@ class Profile:
     beta: Floats
     regret: NDArray[Any]
     stop_chance: Floats | None
+    ship_chance: Floats | None
     challenger_share: Floats | None
     error: float | None
     backend: str
     quadrature: str
 
 
-def regret(rule: Rule, alpha: ArrayLike, beta: ArrayLike, **settings: Unpack[Overrides]) -> NDArray[Any]:
+def regret(
+    rule: Rule, alpha: ArrayLike, beta: ArrayLike | None = None, **settings: Unpack[Overrides]
+) -> NDArray[Any]:
     """The regret (1) of `rule` at each point, in the problem's units. Takes the settings of `solve`."""
     return _profile(rule, alpha, beta, settings, chances_count=False).regret
 
 
-def profile(rule: Rule, alpha: ArrayLike, beta: ArrayLike, **settings: Unpack[Overrides]) -> Profile:
+def profile(
+    rule: Rule, alpha: ArrayLike, beta: ArrayLike | None = None, **settings: Unpack[Overrides]
+) -> Profile:
     """The regret, with the chances of stopping and the challenger's expected share of the items."""
     return _profile(rule, alpha, beta, settings, chances_count=True)
 
 
 def _profile(
-    rule: Rule, alpha: ArrayLike, beta: ArrayLike, settings: Overrides, chances_count: bool
+    rule: Rule, alpha: ArrayLike, beta: ArrayLike | None, settings: Overrides, chances_count: bool
 ) -> Profile:
     if not isinstance(rule, Rule):
         raise InputError("rule must be a Rule, such as solve(problem).rule or load_rule(path).")
+    beta = rule.variance if beta is None else beta
+    if beta is None:
+        raise InputError("Give beta, the variances to evaluate the rule at.")
     means, variances = broadcast(alpha=alpha, beta=beta)
     if (variances <= 0).any():
         raise InputError(f"beta must be above 0, not {variances.min()}.")
@@ -75,13 +83,24 @@ def _profile(
     values = np.array([units.in_income(value) for value in found.values] if solver.digits else found.values)
     if not solver.digits:
         values = np.maximum(values.astype(float), 0) * float(units.income)
-    stop_chance = share = None
-    if found.extra is not None:
-        stopped_by = np.clip(skip + (1 - skip) * found.extra, 0, 1).reshape(*means.shape, -1)
-        stop_chance, share = np.maximum(np.diff(stopped_by, prepend=0), 0), (1 - stopped_by) @ schedule.share
+    stop_chance = ship_chance = share = None
+    if course := found.extra:
+        stop_chance = _at_each_stage(course.stopped_by, skip, means.shape)
+        ship_chance = _at_each_stage(course.shipped_by, 0.0, means.shape)
+        astray = np.clip(course.astray @ schedule.share, 0, 1).reshape(means.shape)
+        share = (1 - skip) * np.where(schedule.effects(means, variances) > 0, 1 - astray, astray)
     error = found.error and units.in_income(found.error)
     shaped = values.reshape(means.shape)
-    return Profile(means, variances, shaped, stop_chance, share, error, solver.backend, solver.quadrature)
+    return Profile(
+        means, variances, shaped, stop_chance, ship_chance, share, error, solver.backend, solver.quadrature
+    )
+
+
+def _at_each_stage(by_stage: Floats | None, at_start: float, shape: tuple[int, ...]) -> Floats | None:
+    if by_stage is None:
+        return None
+    by_then = np.clip(at_start + (1 - at_start) * by_stage, 0, 1).reshape(*shape, -1)
+    return np.maximum(np.diff(by_then, prepend=0), 0)
 
 
 def regrets(
@@ -92,22 +111,23 @@ def regrets(
     beta: Sequence[Real],
     skip: float = 0.0,
     chances_count: bool = False,
-) -> Estimate[Floats | None]:
-    """Regrets in invariant units, and the chance of having stopped by each stage, given a first batch."""
+) -> Estimate[Course | None]:
+    """Regrets in invariant units, and the course of the trial if the backend has a forward pass."""
 
     def job_at(alpha: Sequence[Real], beta: Sequence[Real]) -> Job:
         points = Points(alpha, beta, [1.0] * len(alpha))
         return Job(schedule, points, solver.tolerance, boundaries, solver.digits, solver.grid, solver.reduce)
 
-    def in_one_pass(steps: Forward) -> Outcome[Floats]:
-        effects = np.asarray(alpha, dtype=float)
-        stopped_by = forward(steps, len(schedule), effects)
+    def in_one_pass(steps: Forward) -> Outcome[Course]:
+        effects = schedule.effects(np.asarray(alpha, dtype=float), np.asarray(beta, dtype=float))
+        course = forward(steps, schedule, effects)
         # The regret up to each stage is compared too, as the stages' errors may cancel by chance.
         parts = (
-            stopped_by if chances_count else np.cumsum(stopped_by * np.outer(effects, schedule.share), axis=1)
+            course.astray
+            if chances_count
+            else np.cumsum(course.astray * np.outer(effects, schedule.stake), axis=1)
         )
-        values = regret_from(schedule, effects, stopped_by, skip)
-        return Outcome(values, parts.T, stopped_by + (effects <= 0)[:, None])
+        return Outcome(schedule.regret(effects, course, skip), parts.T, course)
 
     def at_one_point(steps: Backward) -> Outcome[Pass]:
         found, chance = backward(steps, len(schedule)), exact(skip)
@@ -126,9 +146,3 @@ def regrets(
     job = job_at(alpha, beta)
     found = refine(job, solver.forward(job), in_one_pass)
     return Estimate(found.values, found.error, found.extra)
-
-
-def regret_from(schedule: Schedule, alpha: Floats, stopped_by: Floats, skip: float = 0.0) -> Floats:
-    """The regret, from what `forward` gives: each batch with the worse method costs |α| times its share."""
-    result: Floats = skip * np.maximum(alpha, 0) + (1 - skip) * alpha * (stopped_by @ schedule.share)
-    return result

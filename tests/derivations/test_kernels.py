@@ -50,6 +50,7 @@ COUNTS = {"n", "packets", "dof", "shape"}
 BY_NAME = {name: strategy for names, strategy in RANGES.items() for name in names.split()}
 # Arguments that are bound by the others, from a number between 0 and 1.
 WITHIN_DOMAIN = {
+    "normal_gain": lambda part, sd, **_: {"mean": 60 * (part - 0.5) * sd},
     "cone_statistic": lambda part, t, **_: {"slope": -part * math.sqrt(t)},
     "log_laplace_remainder": lambda part, n, **_: {
         "d": (part - 0.5) / math.sqrt(n),

@@ -212,6 +212,37 @@ __device__ double border_element(double beyond, double normal, double slope, dou
     return beyond * normal * slope / sd;
 }
 
+// The information on α from these shares of the items. Times the means' difference, it is the score.
+__device__ double pair_information(double own, double other) {
+    return other * own / (other + own);
+}
+
+// What one more batch on the arm with the share `own` adds to that, with the same level as before.
+__device__ double information_gain(double own, double other, double epsilon) {
+    return epsilon * (other * other) / ((other + own) * (epsilon + other + own));
+}
+
+// The regret of a batch whose part `split` goes to the challenger. `gain` is α⁺, and `harm` α⁻.
+__device__ double split_loss(double epsilon, double split, double gain, double harm) {
+    return epsilon * (gain * (1.0 - split) + harm * split);
+}
+
+// The posterior mean of α under a normal prior, given the score x and the information t.
+__device__ double normal_mean(double x, double t, double mean, double sd) {
+    return (mean + x * (sd * sd)) / (t * (sd * sd) + 1.0);
+}
+
+// Its posterior standard deviation.
+__device__ double normal_sd(double t, double sd) {
+    return sd / sqrt(t * (sd * sd) + 1.0);
+}
+
+// The log likelihood ratio of that prior against α = 0.
+__device__ double log_normal_tilt(double x, double t, double mean, double sd) {
+    const double growth = t * (sd * sd);
+    return (mean * (2.0 * x - mean * t) + (sd * sd) * (x * x)) / (2.0 * growth + 2.0) - log1p(growth) / 2.0;
+}
+
 // The posterior mean of a rate under Beta(a, b): the chance that the next play succeeds.
 __device__ double rate_mean(double successes, double plays, double a, double b) {
     return (a + successes) / (a + b + plays);

@@ -217,6 +217,37 @@ def border_element(beyond: Array, normal: Array, slope: Array, sd: Array) -> Arr
     return beyond * normal * slope / sd
 
 
+def pair_information(own: Array, other: Array) -> Array:
+    """The information on α from these shares of the items. Times the means' difference, it is the score."""
+    return other * own / (other + own)
+
+
+def information_gain(own: Array, other: Array, epsilon: Array) -> Array:
+    """What one more batch on the arm with the share `own` adds to that, with the same level as before."""
+    return epsilon * other**2 / ((other + own) * (epsilon + other + own))
+
+
+def split_loss(epsilon: Array, split: Array, gain: Array, harm: Array) -> Array:
+    """The regret of a batch whose part `split` goes to the challenger. `gain` is α⁺, and `harm` α⁻."""
+    return epsilon * (gain * (1 - split) + harm * split)
+
+
+def normal_mean(x: Array, t: Array, mean: Array, sd: Array) -> Array:
+    """The posterior mean of α under a normal prior, given the score x and the information t."""
+    return (mean + x * sd**2) / (t * sd**2 + 1)
+
+
+def normal_sd(t: Array, sd: Array) -> Array:
+    """Its posterior standard deviation."""
+    return sd / np.sqrt(t * sd**2 + 1)
+
+
+def log_normal_tilt(x: Array, t: Array, mean: Array, sd: Array) -> Array:
+    """The log likelihood ratio of that prior against α = 0."""
+    growth = t * sd**2
+    return (mean * (2 * x - mean * t) + sd**2 * x**2) / (2 * growth + 2) - np.log1p(growth) / 2
+
+
 def rate_mean(successes: Array, plays: Array, a: Array, b: Array) -> Array:
     """The posterior mean of a rate under Beta(a, b): the chance that the next play succeeds."""
     return (a + successes) / (a + b + plays)

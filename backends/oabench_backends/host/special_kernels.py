@@ -29,3 +29,9 @@ def conjugate_gain(mean: Array, kappa: Array, shape: Array, scale: Array) -> Arr
     root = np.sqrt(scale) / _half_rise(shape - 1 / 2)
     decay = np.exp((1 / 2 - shape) * np.log1p(z**2 / (2 * shape)))
     return decay * root / np.sqrt(2 * kappa * np.pi) + mean * special.stdtr(2 * shape, z)
+
+
+def normal_gain(mean: Array, sd: Array) -> Array:
+    """E α⁺, under a normal prior."""
+    z = -mean / (sd * np.sqrt(2))
+    return mean * special.erfc(z) / 2 + sd * np.exp(-(z**2)) / np.sqrt(2 * np.pi)

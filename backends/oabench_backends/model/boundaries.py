@@ -8,8 +8,10 @@ from typing import Self, TypeAlias
 import numpy as np
 from attrs import frozen
 
+from oabench_backends.model.control import Band, ControlSchedule
 from oabench_backends.model.mixture import Mixture
 from oabench_backends.model.schedule import Schedule
+from oabench_backends.model.two_arms import Switches, TwoArmSchedule
 from oabench_backends.numerics.panels import Panels
 from oabench_backends.numerics.roots import bracketed_roots
 from oabench_backends.numerics.types import Floats, Indices
@@ -177,7 +179,17 @@ class Function:
 
 
 Threshold: TypeAlias = Level | Cone | Shrunk | Curve | Odds
-Boundary: TypeAlias = Threshold | Function
+Boundary: TypeAlias = Threshold | Function | Band | Switches
+
+
+def certain_rule(schedule: Schedule, better: bool) -> list[Boundary]:
+    """That of one who knows whether the challenger is better."""
+    x, stages = -math.inf if better else math.inf, range(1, len(schedule))
+    if isinstance(schedule, ControlSchedule):
+        return [Band(x, x if k >= schedule.ship_from else math.inf) for k in stages]
+    if isinstance(schedule, TwoArmSchedule):
+        return [Switches((x,) * (k - 1) or (math.inf,)) for k in stages]
+    return [Level(x) for _ in stages]
 
 
 Margin: TypeAlias = Callable[[Indices, Floats, Floats], Floats]
@@ -191,7 +203,7 @@ def margins(rule: Sequence[Boundary]) -> Margin:
     def stage_by_stage(k: Indices, x: Floats, q: Floats) -> Floats:
         found, bounds = np.empty(len(k)), k.searchsorted(np.arange(1, len(rule) + 2)).tolist()
         for boundary, own in zip(rule, map(slice, bounds, bounds[1:]), strict=True):
-            if own.start < own.stop and not isinstance(boundary, Function):
+            if own.start < own.stop and isinstance(boundary, Threshold):
                 found[own] = margin(boundary, x[own], q[own])
         return found
 
@@ -206,7 +218,7 @@ def tabulated(rule: Sequence[Boundary]) -> list[tuple[Floats, Floats]]:
     ]
     if not (odds := _of_one_prior(rule)):
         return [
-            (q, q if isinstance(b, Function) else b.threshold(q)) for b, q in zip(rule, nodes, strict=True)
+            (q, b.threshold(q) if isinstance(b, Threshold) else q) for b, q in zip(rule, nodes, strict=True)
         ]
     counts = [len(q) for q in nodes]
     t, n, least = np.repeat([(b.t, b.n, b.least) for b in odds], counts, axis=0).T

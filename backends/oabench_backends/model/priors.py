@@ -37,6 +37,14 @@ class Conjugate:
 
 
 @frozen
+class Gaussian:
+    """α ~ Normal(mean, sd²), and β = 1."""
+
+    mean: Real
+    sd: Real
+
+
+@frozen
 class Effects:
     """Atoms on α/√β, for rules that see the t statistic alone. Losses are per √β."""
 
@@ -51,4 +59,20 @@ class Flat:
     known_variance: bool
 
 
-Prior: TypeAlias = Points | Continuous | Conjugate | Effects | Flat
+@frozen
+class Rates:
+    """Atoms on the chance of a success."""
+
+    rate: Sequence[Real]
+    weight: Sequence[Real]
+
+
+@frozen
+class Betas:
+    """Beta(a, b) on the chance of a success, with an entry for each unknown arm."""
+
+    a: Sequence[Real]
+    b: Sequence[Real]
+
+
+Prior: TypeAlias = Points | Continuous | Conjugate | Gaussian | Effects | Flat | Rates | Betas

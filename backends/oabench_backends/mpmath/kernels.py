@@ -257,6 +257,43 @@ def border_element(beyond: Any, normal: Any, slope: Any, sd: Any) -> Any:
     return beyond * normal * slope / sd
 
 
+def pair_information(own: Any, other: Any) -> Any:
+    """The information on α from these shares of the items. Times the means' difference, it is the score."""
+    own, other = map(mp.convert, (own, other))
+    return other * own / (other + own)
+
+
+def information_gain(own: Any, other: Any, epsilon: Any) -> Any:
+    """What one more batch on the arm with the share `own` adds to that, with the same level as before."""
+    own, other, epsilon = map(mp.convert, (own, other, epsilon))
+    return epsilon * other**2 / ((other + own) * (epsilon + other + own))
+
+
+def split_loss(epsilon: Any, split: Any, gain: Any, harm: Any) -> Any:
+    """The regret of a batch whose part `split` goes to the challenger. `gain` is α⁺, and `harm` α⁻."""
+    epsilon, split, gain, harm = map(mp.convert, (epsilon, split, gain, harm))
+    return epsilon * (gain * (1 - split) + harm * split)
+
+
+def normal_mean(x: Any, t: Any, mean: Any, sd: Any) -> Any:
+    """The posterior mean of α under a normal prior, given the score x and the information t."""
+    x, t, mean, sd = map(mp.convert, (x, t, mean, sd))
+    return (mean + x * sd**2) / (t * sd**2 + 1)
+
+
+def normal_sd(t: Any, sd: Any) -> Any:
+    """Its posterior standard deviation."""
+    t, sd = map(mp.convert, (t, sd))
+    return sd / mp.sqrt(t * sd**2 + 1)
+
+
+def log_normal_tilt(x: Any, t: Any, mean: Any, sd: Any) -> Any:
+    """The log likelihood ratio of that prior against α = 0."""
+    x, t, mean, sd = map(mp.convert, (x, t, mean, sd))
+    growth = t * sd**2
+    return (mean * (2 * x - mean * t) + sd**2 * x**2) / (2 * growth + 2) - mp.log1p(growth) / 2
+
+
 def rate_mean(successes: Any, plays: Any, a: Any, b: Any) -> Any:
     """The posterior mean of a rate under Beta(a, b): the chance that the next play succeeds."""
     successes, plays, a, b = map(mp.convert, (successes, plays, a, b))

@@ -3,14 +3,18 @@
 Each side of the threshold is a table of Chebyshev series, and each mean an adaptive Gauss rule.
 """
 
-from itertools import accumulate
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
 
 from oabench_backends.contract import Job
 from oabench_backends.model.boundaries import Boundary, Level
+from oabench_backends.model.priors import Gaussian
 from oabench_backends.mpmath import kernels, laws
-from oabench_backends.mpmath.calculus import Long, ladder
+from oabench_backends.mpmath.calculus import Long, Map, ladder
 from oabench_backends.mpmath.context import mp
-from oabench_backends.mpmath.space import Lazy, Space, atoms_of, break_even, count_atoms, long
+from oabench_backends.mpmath.space import Atom, Lazy, Space, atoms_of, break_even, count_atoms, long
+from oabench_backends.mpmath.special_kernels import normal_gain
 from oabench_backends.mpmath.tables import Table
 
 
@@ -22,67 +26,105 @@ class Line(Space):
 
     @staticmethod
     def seconds(job: Job, stages: int, digits: float) -> float:
-        return stages * (0.1 + (digits / 27) ** 3 + count_atoms(job) * digits / 1e4)
+        terms = 10 if isinstance(job.prior, Gaussian) else count_atoms(job)
+        return stages * (0.1 + (digits / 27) ** 3 + terms * digits / 1e4)
+
+    @staticmethod
+    def scale_of(job: Job) -> Long:
+        if isinstance(prior := job.prior, Gaussian):
+            return sum(normal_gain(side * long(prior.mean), long(prior.sd)) for side in (1, -1))
+        return Space.scale_of(job)
 
     def __init__(self, job: Job, tolerance: Long) -> None:
         super().__init__(job, tolerance)
-        self.atoms = atoms_of(job)
-        self.beta = self.atoms[0].beta
+        self.prior = (long(job.prior.mean), long(job.prior.sd)) if isinstance(job.prior, Gaussian) else None
+        self.atoms = [] if self.prior else atoms_of(job)
+        self.beta = self.atoms[0].beta if self.atoms else mp.one
         self.drift = mp.zero if self.bayes else self.atoms[0].alpha
-        self.normal = laws.normal(tolerance)
-        self.sd = [mp.sqrt(share * self.beta) for share in self.share]
+        self.normal, self.gained = laws.normal(tolerance), self._gained(job)
+        self.information = list(accumulate(self.gained, initial=mp.zero))
+        self.sd = [mp.sqrt(gained * self.beta) for gained in self.gained]
         # Each table holds all that the one before it can ask for.
         self.reach = list(accumulate((self.normal.high * sd for sd in self.sd), initial=mp.zero))
 
-    def _likelihoods(self, k: int, x: Long) -> list[Long]:
-        return [
-            atom.mass * mp.exp(kernels.log_tilt(x, self.elapsed[k], atom.alpha - self.drift, self.beta))
-            for atom in self.atoms
+    def _gained(self, job: Job) -> list[Long]:
+        """The information that each batch adds, at most."""
+        return self.share
+
+    def gains(self, t: Long, x: Long) -> list[Long]:
+        """g₁ and g₂, at the information t."""
+        if self.prior:
+            mean, sd = kernels.normal_mean(x, t, *self.prior), kernels.normal_sd(t, self.prior[1])
+            weight = mp.exp(kernels.log_normal_tilt(x, t, *self.prior)) / self.scale
+            return [weight * normal_gain(side * mean, sd) for side in (1, -1)]
+        sides = [mp.zero, mp.zero]
+        for atom in self.atoms:
+            tilt = kernels.log_tilt(x, t, atom.alpha - self.drift, self.beta)
+            sides[atom.alpha < 0] += atom.mass * mp.exp(tilt) * bool(atom.alpha)
+        return sides
+
+    def loss(self, t: Long, items: Long, split: Long) -> Lazy:
+        """Of a share of the items, of which the challenger gets the part `split`."""
+        weights = [kernels.split_loss(items, split, *unit) for unit in ((1, 0), (0, 1))]
+        return Lazy(lambda x: mp.fdot(weights, self.gains(t, x)))
+
+    def root(self, k: int, t: Long, side: int, saving: Map | None, stakes: Long) -> Long:
+        """Where an action that is better at even odds stops being so: above them, or on side −1 below."""
+        # The log odds of a normal prior rise at least as fast as those of atoms at ± its posterior sd.
+        atoms, sd = self.atoms, kernels.normal_sd(t, self.prior[1]) if self.prior else mp.zero
+        slopes = [min(abs(a.alpha) for a in atoms if a.alpha * s > 0) if atoms else sd for s in (1, -1)]
+        pair = [
+            Atom(-side * sign * slope, self.beta, mp.one) for sign, slope in zip((1, -1), slopes, strict=True)
         ]
 
-    def losses(self, k: int) -> tuple[Lazy, Lazy]:
-        missed = [self.remaining[k] * (atom.alpha > 0) for atom in self.atoms]
-        paid = [self.share[k] * (atom.alpha < 0) for atom in self.atoms]
-        return (
-            Lazy(lambda x: mp.fdot(missed, self._likelihoods(k, x))),
-            Lazy(lambda x: mp.fdot(paid, self._likelihoods(k, x))),
+        def mirrored(function: Callable[[Long], Any]) -> Callable[[Long], Any]:
+            return lambda x: function(-side * x)
+
+        def within(x: Long) -> Long:
+            return saving(x) if saving and abs(x) < self.reach[k] else -side * x
+
+        odds, tolerance = mirrored(lambda x: self.gains(t, x)), self.tolerance * self.sd[k - 1]
+        return -side * break_even(pair, odds, saving and mirrored(within), stakes, tolerance)
+
+    def mean(self, k: int, sd: Long, cuts: Sequence[Long], pieces: Sequence[Lazy]) -> Callable[[Long], Lazy]:
+        """Of a function at stage k, with `pieces` between `cuts`, after any step about as long as `sd`."""
+        reach = self.reach[k]
+        ends = [-reach, *(min(max(cut, -reach), reach) for cut in cuts), reach]
+        rungs = [
+            edge for cut in ends[1:-1] for edge in ladder(cut, 0.75 * self.normal.high * sd, -reach, reach)
+        ]
+        # A regret jumps at a cut, so each piece has a table of its own.
+        tables = [
+            Table.of(piece.at, sorted({low, high, *(e for e in rungs if low < e < high)}), self.tolerance, sd)
+            for piece, (low, high) in zip(pieces, pairwise(ends), strict=True)
+            if low < high
+        ]
+        edges = [edge for table in tables for edge in table.edges]
+
+        def value(x: Long) -> Long:
+            return next((table for table in tables if x < table.edges[-1]), tables[-1])(x)
+
+        return lambda step: Lazy(
+            lambda x: self.normal.expect(lambda z: value(x + step * z), [(edge - x) / step for edge in edges])
         )
 
-    def crossing(self, k: int, stop: Lazy, go: Lazy) -> Long:
-        def saving(x: Long) -> Long:
-            return stop.at(x) - go.at(x) if abs(x) < self.reach[k] else x
+    def losses(self, k: int) -> tuple[Any, Any]:
+        t = self.information[k]
+        return self.loss(t, self.remaining[k], 0), self.loss(t, self.share[k], 1)
 
-        return break_even(
-            self.atoms,
-            lambda x: self._likelihoods(k, x),
-            saving if k < len(self.share) - 1 else None,
-            self.share[k] / self.remaining[k],
-            self.tolerance * self.sd[k],
-        )
+    def crossing(self, k: int, stop: Any, go: Any) -> Any:
+        saving = (lambda x: stop.at(x) - go.at(x)) if k < len(self.share) - 1 else None
+        return self.root(k, self.information[k], -1, saving, self.share[k] / self.remaining[k])
 
-    def given(self, k: int, boundary: Boundary) -> Long:
+    def given(self, k: int, boundary: Boundary) -> Any:
         assert isinstance(boundary, Level)
-        return long(boundary.x) - self.drift * self.elapsed[k]
+        return long(boundary.x) - self.drift * self.information[k]
 
-    def boundary(self, k: int, crossing: Long) -> Level:
+    def boundary(self, k: int, crossing: Any) -> Boundary:
         return Level(float(crossing))
 
-    def pull(self, k: int, crossing: Long, stop: Lazy, go: Lazy) -> Lazy:
-        reach, sd = self.reach[k], self.sd[k - 1]
-        threshold = min(max(crossing, -reach), reach)
-        edges = ladder(threshold, 0.75 * self.normal.high * self.sd[k], -reach, reach)
-        # A regret jumps at the threshold, so each side has a table of its own.
-        below = Table.of(stop.at, [edge for edge in edges if edge <= threshold], self.tolerance, sd)
-        above = Table.of(go.at, [edge for edge in edges if edge >= threshold], self.tolerance, sd)
+    def pull(self, k: int, crossing: Any, stop: Any, go: Any) -> Any:
+        return self.mean(k, max(self.sd[k - 1 : k + 1]), [crossing], [stop, go])(self.sd[k - 1])
 
-        def mean(x: Long) -> Long:
-            def value(z: Long) -> Long:
-                after = x + sd * z
-                return below(after) if after < threshold else above(after)
-
-            return self.normal.expect(value, [(edge - x) / sd for edge in below.edges + above.edges])
-
-        return Lazy(mean)
-
-    def risk(self, values: Lazy) -> Long:
+    def risk(self, values: Any) -> Long:
         return self.scale * values.at(mp.zero)

@@ -8,7 +8,7 @@ from typing import Self
 from attrs import frozen
 
 from oabench_backends.contract import Job
-from oabench_backends.model.boundaries import Boundary, Curve, Function
+from oabench_backends.model.boundaries import Boundary, Curve, Threshold
 from oabench_backends.mpmath import borders, kernels, laws
 from oabench_backends.mpmath.batches import Approach, Batch, Opening
 from oabench_backends.mpmath.borders import Border
@@ -117,7 +117,7 @@ class Plane(Space):
         return Border.of(table)
 
     def given(self, k: int, boundary: Boundary) -> Border:
-        assert not isinstance(boundary, Function)
+        assert isinstance(boundary, Threshold)
         return borders.tabulate(boundary, *self._range(k), self.tolerance, self._unit(k))
 
     def boundary(self, k: int, crossing: Border) -> Curve:

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 from attrs import astuple
 
+from oabench_backends.capabilities import Feature
 from oabench_backends.contract import Crossing, Job, Pass, Values
 from oabench_backends.errors import BackendError, InputError, ToleranceError
 from oabench_backends.model.boundaries import Boundary, Cone, Level
 from oabench_backends.model.priors import Conjugate, Points
+from oabench_backends.mpmath.arms import Arms
+from oabench_backends.mpmath.band import Bands
 from oabench_backends.mpmath.calculus import Long
 from oabench_backends.mpmath.context import lasting, mp
 from oabench_backends.mpmath.line import Line
@@ -27,6 +30,7 @@ MOST_SECONDS = 3600
 FIRST_MARGIN = 1.5  # digits beyond those asked for
 STEP = 1.5  # digits from one refinement to the next
 FEWEST_DIGITS = 5
+SPACES: dict[Feature, type[Space]] = {Feature.CONTROL: Bands, Feature.TWO_ARMS: Arms}
 
 
 class Precise:
@@ -106,9 +110,10 @@ def _space_for(job: Job) -> type[Space]:
         if not job.reduce:
             raise BackendError("mpmath solves a conjugate prior in one dimension only. Drop reduce = false.")
         return Ratio
-    assert isinstance(prior, Points)
-    if rule is not None and len(prior.alpha) > 1:
+    if isinstance(prior, Points) and rule is not None and len(prior.alpha) > 1:
         raise BackendError("mpmath gives a regret at one point at a time. Make a job for each.")
+    if job.schedule.model in SPACES or not isinstance(prior, Points):
+        return SPACES.get(job.schedule.model, Line)
     variances = {beta for alpha, beta in zip(prior.alpha, prior.beta, strict=True) if alpha}
     levels = all(isinstance(boundary, Level) for boundary in rule or ())
     return Line if job.reduce and len(variances) <= 1 and levels else Plane
@@ -150,5 +155,6 @@ def _costless(job: Job) -> bool:
         job.boundaries is not None
         and isinstance(job.prior, Points)
         and job.prior.alpha[0] > 0
+        and job.schedule.model is Feature.ONE_ARM
         and all(b == Level(-inf) or (isinstance(b, Cone) and b.slope == -inf) for b in job.boundaries)
     )

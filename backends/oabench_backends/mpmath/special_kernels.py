@@ -33,3 +33,10 @@ def conjugate_gain(mean: Any, kappa: Any, shape: Any, scale: Any) -> Any:
     root = mp.sqrt(scale) / _half_rise(shape - mp.mpf(1) / 2)
     decay = mp.exp((mp.mpf(1) / 2 - shape) * mp.log1p(z**2 / (2 * shape)))
     return decay * root / mp.sqrt(2 * kappa * mp.pi) + mean * _stdtr(2 * shape, z)
+
+
+def normal_gain(mean: Any, sd: Any) -> Any:
+    """E α⁺, under a normal prior."""
+    mean, sd = map(mp.convert, (mean, sd))
+    z = -mean / (sd * mp.sqrt(2))
+    return mean * mp.erfc(z) / 2 + sd * mp.exp(-(z**2)) / mp.sqrt(2 * mp.pi)

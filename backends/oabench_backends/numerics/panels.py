@@ -85,19 +85,3 @@ class Panels:
             result *= place
             result += row[panel]
         return result
-
-    def matrix(self, rows: int, row: NDArray[np.intp], points: Floats, weights: Floats) -> Floats:
-        """The matrix that takes values at the nodes to weighted sums of values at `points`.
-
-        Each point adds to the sum numbered `row`; the three arrays broadcast.
-        """
-        panel, place = self.locate(points)
-        size = len(self.nodes)
-        first, moments = (row * size + panel * self.degree).ravel(), powers(place, self.degree, weights)
-        moments = moments.reshape(self.degree + 1, -1)
-        if first.size > 4 * rows:  # neighbours mostly share a row and a panel, and are cheaper to add first
-            starts = np.flatnonzero(np.concatenate([[True], first[1:] != first[:-1]]))
-            first, moments = first[starts], np.add.reduceat(moments, starts, axis=1)
-        cells = first + np.arange(self.degree + 1)[:, None]
-        sums = np.bincount(cells.ravel(), (self.to_powers.T @ moments).ravel(), rows * size)
-        return sums.reshape(rows, size).astype(np.float64, copy=False)

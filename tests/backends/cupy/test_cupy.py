@@ -16,10 +16,12 @@ import simulated_gpu
 from oabench_backends.arrays.arithmetic import Loops
 from oabench_backends.contract import Job
 from oabench_backends.cupy import device as cupy_device
-from oabench_backends.model.boundaries import Cone, Level
+from oabench_backends.model.boundaries import Cone, Level, certain_rule
+from oabench_backends.model.control import ControlSchedule
 from oabench_backends.model.grid import Grid
 from oabench_backends.model.priors import Conjugate, Effects, Flat, Points
 from oabench_backends.model.schedule import Schedule
+from oabench_backends.model.two_arms import TwoArmSchedule
 from oabench_derivations.registry import KERNELS
 
 B = oa.Atoms([(2, 1, 0.3), (-3, 0.5, 0.4), (1, 0.5, 0.1), (-1.5, 1, 0.2)])
@@ -38,6 +40,7 @@ TWO = Points(*zip(*B, strict=True))
 ONE = Points([3.5, -5], [1, 1], [0.16, 0.84])
 EFFECTS = Effects([2, -2], [0.5, 0.5])
 EVEN, UNEVEN = Schedule.of([3] * 24), Schedule.of([2, 9, 3, 400, 2, 2, 30, 100] * 3)
+CONTROL, ARMS = ControlSchedule.split_by([3] * 24, [0.3] * 23, 3), TwoArmSchedule.of([1] * 8)
 LEVELS, CONES = [Level(-0.3)] * 23, [Cone(-0.1)] * 23
 # Each is a job and a quadrature.
 PASSES = {
@@ -45,6 +48,10 @@ PASSES = {
     "line, uneven": (Job(UNEVEN, ONE, 1e-6), "fast"),
     "line, flat": (Job(EVEN, Flat(known_variance=True), 1e-6), "fast"),
     "line, forward": (Job(UNEVEN, TWO, 1e-6, LEVELS), "fast"),
+    "band": (Job(CONTROL, ONE, 1e-6), "fast"),
+    "band, forward": (Job(CONTROL, ONE, 1e-6, certain_rule(CONTROL, True)), "fast"),
+    "arms": (Job(ARMS, ONE, 1e-4), "fast"),
+    "arms, forward": (Job(ARMS, ONE, 1e-4, certain_rule(ARMS, True)), "fast"),
     "ratio": (Job(EVEN, EFFECTS, 1e-4), "fast"),
     "ratio, conjugate": (Job(UNEVEN, Conjugate(0.5, 1, 3, 2), 1e-4), "fast"),
     "ratio, forward": (Job(EVEN, TWO, 1e-4, CONES), "fast"),

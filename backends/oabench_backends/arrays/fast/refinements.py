@@ -4,9 +4,9 @@ The larger state spaces are imported when a job needs them: that takes longer th
 """
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from attrs import evolve
@@ -14,13 +14,15 @@ from attrs import evolve
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.line.backward import LineBackward
 from oabench_backends.arrays.fast.line.forward import LineForward
-from oabench_backends.arrays.fast.line.priors import AtomWalk, FlatWalk
+from oabench_backends.arrays.fast.line.priors import AtomWalk, NormalWalk, Walk
 from oabench_backends.arrays.fast.resolution import GROWTH, MOST_MEMORY, MOST_WORK, Resolution, too_large
 from oabench_backends.contract import Job, Pass
 from oabench_backends.errors import InputError
 from oabench_backends.model.boundaries import Level
+from oabench_backends.model.control import Band, ControlSchedule
 from oabench_backends.model.mixture import Mixture
-from oabench_backends.model.priors import SKETCH, Conjugate, Continuous, Effects, Flat, Points
+from oabench_backends.model.priors import SKETCH, Conjugate, Continuous, Effects, Flat, Gaussian, Points
+from oabench_backends.model.two_arms import Switches, TwoArmSchedule
 
 FINEST = 24.0
 
@@ -58,6 +60,8 @@ def _loss(job: Job) -> float:
             loss = abs(float(mean)) + math.sqrt(scale / kappa) * max(
                 1 / math.sqrt(shape), 0.6 / (shape - 0.5)
             )
+        case Gaussian(mean=mean, sd=sd):
+            loss = abs(float(mean)) + float(sd)
         case Flat():
             loss = 1.0
     return max(float(loss), 1e-300)
@@ -76,13 +80,15 @@ def _backward(arithmetic: Arithmetic, job: Job, first: Resolution) -> Discretise
         raise InputError(
             "reduce = false needs atoms or a density: this prior has no bounded range of variances."
         )
-    if prior == Flat(known_variance=True):
-        return partial(LineBackward, arithmetic, FlatWalk(arithmetic, schedule, first))
+    if isinstance(prior, Gaussian) or prior == Flat(known_variance=True):
+        normal = prior if isinstance(prior, Gaussian) else None
+        return _on_lines(arithmetic, job, NormalWalk(arithmetic, schedule.information, first, normal))
     from oabench_backends.arrays.fast.ratio.backward import RatioBackward
     from oabench_backends.arrays.fast.ratio.priors import FLAT, ConjugateModel, EffectModel
 
     if isinstance(prior, Effects):
         return partial(RatioBackward, arithmetic, schedule, EffectModel(schedule, first.tail, prior))
+    assert isinstance(prior, Conjugate | Flat)
     model = ConjugateModel(schedule, first.tail, FLAT if isinstance(prior, Flat) else prior)
     return partial(RatioBackward, arithmetic, schedule, model)
 
@@ -95,14 +101,38 @@ def _of_atoms(arithmetic: Arithmetic, job: Job, atoms: Points, first: Resolution
         from oabench_backends.arrays.fast.plane.backward import PlaneBackward
 
         return partial(PlaneBackward, arithmetic, job.schedule, Mixture(atoms))
-    return partial(LineBackward, arithmetic, AtomWalk(arithmetic, job.schedule, first, atoms))
+    return _on_lines(arithmetic, job, AtomWalk(arithmetic, job.schedule.information, first, atoms))
+
+
+def _on_lines(arithmetic: Arithmetic, job: Job, walk: Walk) -> Discretise:
+    match job.schedule:
+        case ControlSchedule() as schedule:
+            from oabench_backends.arrays.fast.band.backward import BandBackward
+
+            return partial(BandBackward, arithmetic, schedule, walk)
+        case TwoArmSchedule() as schedule:
+            from oabench_backends.arrays.fast.arms.backward import ArmsBackward
+
+            return partial(ArmsBackward, arithmetic, schedule, walk)
+    return partial(LineBackward, arithmetic, job.schedule, walk)
 
 
 def _forward(arithmetic: Arithmetic, job: Job, first: Resolution) -> Discretise:
     assert isinstance(job.prior, Points)
     rule = job.boundaries or ()
     alpha, beta = np.array([job.prior.alpha, job.prior.beta], dtype=float)
-    levels = [boundary.x for boundary in rule if isinstance(boundary, Level)]
+    match job.schedule:
+        case ControlSchedule() as control:
+            from oabench_backends.arrays.fast.band.forward import BandForward
+
+            bands = cast(Sequence[Band], rule)
+            return lambda resolution, _: BandForward(arithmetic, control, resolution, bands, alpha, beta)
+        case TwoArmSchedule() as arms:
+            from oabench_backends.arrays.fast.arms.forward import ArmsForward
+
+            switches = cast(Sequence[Switches], rule)
+            return lambda resolution, _: ArmsForward(arithmetic, arms, resolution, switches, alpha, beta)
+    levels = np.array([boundary.x for boundary in rule if isinstance(boundary, Level)])
     if len(levels) == len(rule) and (job.reduce or not rule):
         return lambda resolution, _: LineForward(arithmetic, job.schedule, resolution, levels, alpha, beta)
     from oabench_backends.arrays.fast.ratio.forward import DEEPEST, RatioForward, depth_of

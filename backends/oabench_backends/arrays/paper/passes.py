@@ -17,7 +17,7 @@ from oabench_backends.arrays.paper.step import Nodes, Step
 from oabench_backends.arrays.primitives import Floats1, Floats2, lanes, primitive
 from oabench_backends.host import kernels
 from oabench_backends.host.special_kernels import log_constant
-from oabench_backends.model.boundaries import Boundary, Curve, Function, Level
+from oabench_backends.model.boundaries import Boundary, Curve, Function, Level, Threshold
 from oabench_backends.model.grid import Grid
 from oabench_backends.model.priors import Points
 from oabench_backends.model.schedule import Schedule
@@ -152,6 +152,7 @@ class GridForward(_OnGrid):
         (x, s), boundary = np.meshgrid(self.nodes.host_x, self.nodes.host_s), self.rule[k - 1]
         if isinstance(boundary, Function):
             return np.broadcast_to(boundary.chance(x, s), x.shape).astype(float)
+        assert isinstance(boundary, Threshold)
         threshold = boundary.threshold(kernels.sum_of_squares(x, s, self.schedule.elapsed[k]))
         result: Floats = np.clip((x - threshold) / self.nodes.grid.x_step + 0.5, 0, 1)
         return result

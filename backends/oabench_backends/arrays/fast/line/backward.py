@@ -11,100 +11,95 @@ from typing import TypeAlias
 import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
-from oabench_backends.arrays.fast.line.crossing import find_crossing
-from oabench_backends.arrays.fast.line.mesh import FIRST, LENGTH, SIZE, Mesh
+from oabench_backends.arrays.fast.line.lines import Lines
+from oabench_backends.arrays.fast.line.mesh import LENGTH, SIZE, Chain
 from oabench_backends.arrays.fast.line.priors import Walk
-from oabench_backends.arrays.fast.line.step import choose_and_convolve
-from oabench_backends.arrays.fast.line.walk import STENCIL, WHOLE_GAUSSIAN, Nodes, step
+from oabench_backends.arrays.fast.line.walk import WHOLE_GAUSSIAN, Nodes, step
 from oabench_backends.arrays.fast.resolution import Resolution
 from oabench_backends.contract import Pass
 from oabench_backends.model.boundaries import Boundary, Level
-from oabench_backends.numerics.stencils import lagrange, step_polynomials
+from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Array, Floats
 
-Terms: TypeAlias = tuple[Array, ...]  # a sum, kept apart: a stage's loss, and then the future
+# Stopping has no terms of its own: going on has the losses of both actions, and then its future.
+Terms: TypeAlias = tuple[Array, ...]
 BLOCKS_IN_A_CHUNK = 16  # of the losses, which are tabulated for many stages at once
 
 
 class LineBackward:
-    """A crossing is its place among the stage's nodes, and the future at u = 0."""
-
     def __init__(
-        self, arithmetic: Arithmetic, walk: Walk, resolution: Resolution, coarser: Pass | None
+        self,
+        arithmetic: Arithmetic,
+        schedule: Schedule,
+        walk: Walk,
+        resolution: Resolution,
+        coarser: Pass | None,
     ) -> None:
-        self.arithmetic, self.walk, send, xp = arithmetic, walk, arithmetic.to_device, arithmetic.xp
-        low = walk.low
+        self.arithmetic, self.schedule, self.walk, send = arithmetic, schedule, walk, arithmetic.to_device
+        sds = self._sds = walk.sds(schedule.batch_information[:-1])
         if coarser and isinstance(guide := coarser.steps, LineBackward):
             # A coarser threshold is right to a small part of a node.
             low = np.append(0, np.minimum(guide._thresholds(coarser.crossings) - guide.mesh.spacings[1:], 0))
-        self.mesh: Mesh = Mesh(resolution, walk.sds, walk.centres, low, walk.high)
-        mesh = self.mesh
-        stages, atoms, self._widths = len(walk.centres), 1 + walk.slopes.shape[0], mesh.sizes.max(axis=(1, 2))
-        self.floor, self.memory = resolution.floor(stages, walk.loss), 4 * atoms * int(self._widths.max())
-        self.work = 2e-5 * stages + 1e-8 * atoms * float(self._widths.sum())
+            self._high: Floats = guide._high if guide.walk is walk else self._window_tops()
+        else:
+            low, self._high = -walk.deepest(-1, schedule.batches_left), self._window_tops()
+        self.mesh: Chain = Chain(resolution, sds, walk.centres, low, self._high)
+        mesh, xp, stages, atoms = self.mesh, arithmetic.xp, len(schedule), 1 + walk.slopes.shape[0]
+        self.lines = Lines(arithmetic, walk, mesh, schedule.loss_weights, schedule.lasting_weights)
+        self.floor, self.memory = (
+            resolution.floor(stages, walk.size),
+            4 * atoms * int(self.lines.widths.max()),
+        )
+        self.work = 2e-5 * stages + 1e-8 * atoms * float(self.lines.widths.sum())
         self._at_once = max(BLOCKS_IN_A_CHUNK * arithmetic.block // self.memory, 1)
         self._latest_chunk: dict[int, Array] = {}
 
-        self._layout, self._nodes = (
-            send(mesh.layout),
-            tuple(map(send, (mesh.starts, mesh.spacings, mesh.sizes))),
-        )
-        self._lagrange, self._shares = send(lagrange(STENCIL)), send(step_polynomials(STENCIL))
         self._sizes, self._lengths = mesh.layout[:, SIZE].tolist(), mesh.layout[:, LENGTH].tolist()
         self._spacings, self._convolution = mesh.spacings.tolist(), mesh.convolution.tolist()
         self._unit_ratios = np.exp(np.minimum(walk.log_units[1:] - walk.log_units[:-1], 0))
         offsets = arithmetic.arange(2 * mesh.radius) - send((mesh.fractions + (mesh.radius - 1))[:, None])
-        taps = xp.exp(xp.square(offsets) * send((mesh.spacings[1:] / walk.sds)[:, None] ** 2 / -2))
+        taps = xp.exp(xp.square(offsets) * send((mesh.spacings[1:] / sds)[:, None] ** 2 / -2))
         # Taps that sum to 1 carry a constant exactly, and under tiny effects the losses are nearly constant.
         self._taps = taps * (send(self._unit_ratios) / xp.maximum(xp.sum(taps, axis=1), 1.0))[:, None]
 
-    def _tables(self, chunk: int) -> Array:
-        if chunk not in self._latest_chunk:
-            widths = self._widths[chunk * self._at_once :][: self._at_once]
-            tables = self.arithmetic.empty(len(widths), 2, 2, int(widths.max()))
-            self.walk.tabulate(chunk * self._at_once, self._nodes, tables)
-            self._latest_chunk = {chunk: tables}
-        return self._latest_chunk[chunk]
+    def _window_tops(self) -> Floats:
+        return self.walk.farthest(1, 0.0)
 
     def losses(self, k: int) -> tuple[Terms, Terms]:
-        tables, row = self._tables(k // self._at_once), k % self._at_once
-        no_future = (self.arithmetic.zeros(self._sizes[k]),) if k == len(self._sizes) - 1 else ()
-        return (tables[row, 0, ...],), (tables[row, 1, ...], *no_future)
+        chunk, row = divmod(k, self._at_once)
+        if chunk not in self._latest_chunk:
+            self._latest_chunk = {chunk: self.lines.losses(slice(k - row, k - row + self._at_once))}
+        losses = self._latest_chunk[chunk][row : row + 1, ...]
+        no_future = (self.arithmetic.zeros(1, 1, self._sizes[k]),) if k == len(self._sizes) - 1 else ()
+        return (losses,), (losses, *no_future)
 
     def crossing(self, k: int, stop: Terms, go: Terms) -> Array:
-        walk, out = self.walk, self.arithmetic.empty(2)
-        stage = k, self._layout, self._spacings[k], walk.logs, walk.slopes, walk.good
-        self.arithmetic.run(find_crossing, 1, *stage, self._lagrange, *stop, *go, out)
-        return out
+        return self.lines.crossings(k, *go)
 
     def pull(self, k: int, crossing: Array, stop: Terms, go: Terms) -> Terms:
-        arithmetic, convolution, size = self.arithmetic, self._convolution[k - 1], self._sizes[k - 1]
-        values, out = arithmetic.empty(self._lengths[k]), arithmetic.empty(size if convolution else 0)
-        stage = k, self._layout, self._shares, self._taps
-        arithmetic.run(choose_and_convolve, 1, *stage, crossing, *stop, *go, values, out)
-        if convolution:
-            return (out,)
-        spacing, target, sd = (
-            self._spacings[k],
-            Nodes(self._spacings[k - 1], size),
-            float(self.walk.sds[k - 1]),
-        )
+        arithmetic, size = self.arithmetic, self._sizes[k - 1]
+        if self._convolution[k - 1]:
+            self.lines.best(k, (crossing, *go), self._lengths[k], self._taps, out := arithmetic.empty(size))
+            return (out[None, None, :],)
+        values, spacing = self.lines.best(k, (crossing, *go), self._lengths[k]), self._spacings[k]
         start = arithmetic.zeros(1) + float(self.mesh.leads[k - 1]) * spacing
-        moved = step(arithmetic, values[None, :], spacing, start, target, sd, WHOLE_GAUSSIAN)
-        return (moved[0, :] * float(self._unit_ratios[k - 1]),)
+        target, sd = Nodes(self._spacings[k - 1], size), float(self._sds[k - 1])
+        moved = step(arithmetic, values, spacing, start, target, sd, WHOLE_GAUSSIAN)
+        return (moved[None, ...] * float(self._unit_ratios[k - 1]),)
 
     def risk(self, values: Terms) -> float:
-        loss, *future = values
-        return self.walk.loss * sum((float(term[0]) for term in future), float(loss[0, 0]))
+        (losses, *future), walk, schedule = values, self.walk, self.schedule
+        value = sum((float(term[0, 0, 0]) for term in future), float(losses[0, len(future), 0, 0]))
+        shared = schedule.remaining[0] - schedule.lasting_weights[0]
+        return walk.loss * value + (walk.shift or float(shared) * walk.gain)
 
     def _thresholds(self, crossings: Sequence[Array]) -> Floats:
-        stages, places = slice(1, len(crossings) + 1), self.arithmetic.rows(crossings, 2)[:, 0]
-        result: Floats = (self.mesh.layout[stages, FIRST] + places) * self.mesh.spacings[stages]
-        return result
+        return self.lines.thresholds(1, self.arithmetic.rows(crossings, 2))
 
     def boundaries(self, crossings: Sequence[Array]) -> list[Boundary]:
-        stages, u = slice(1, len(crossings) + 1), self._thresholds(crossings)
-        return list(map(Level, ((self.walk.centres[stages] + u) * self.walk.incomes[stages]).tolist()))
+        x = self.walk.scores(slice(1, len(crossings) + 1), self._thresholds(crossings))
+        return list(map(Level, x.tolist()))
 
     def stage_risks(self, crossings: Sequence[Array]) -> Floats:
-        return self.arithmetic.rows(crossings, 2)[:, 1:] * self.walk.relevance[1:, None]
+        """About what the future at u = 0 adds to the risk."""
+        return self.arithmetic.rows(crossings, 2)[:, 1:] * (self.walk.densities[1:] * self._sds)[:, None]

@@ -1,33 +1,41 @@
-"""Where stopping and going on cost the same: Σ exp(aᵢ + αᵢu) over good atoms = the same over bad ones + f(u).
+"""Where two actions cost the same: Σ exp(aᵢ + αᵢu) over good atoms + f₁(u) = the same over bad ones + f₂(u).
 
-The sums are exact at any u, however steep. Only the future f is interpolated, in its logarithm. The
+The sums are exact at any u, however steep. Only the futures f are interpolated, in their logarithms. The
 root of the log ratio, which is nearly straight, is found by Newton's method within a bracket.
 """
 
 import math
 
 from oabench_backends.arrays.arithmetic import Arithmetic
-from oabench_backends.arrays.fast.line.mesh import FIRST
+from oabench_backends.arrays.fast.line.mesh import FIRST, SIZE
 from oabench_backends.arrays.fast.line.walk import HALF, STENCIL, inner_cell
-from oabench_backends.arrays.primitives import Floats1, Floats2, Ints2, lanes, primitive, scratch
+from oabench_backends.arrays.primitives import (
+    Floats1,
+    Floats2,
+    Floats3,
+    Floats4,
+    Ints2,
+    lanes,
+    primitive,
+    scratch,
+)
 from oabench_backends.numerics.types import Array
 
 MOST_STEPS = 100
+BOTH_STENCILS = 2 * STENCIL
 LAST_STEP = 1e-4  # of a cell: Newton's method leaves about its square
 NEGLIGIBLE = 1e-30  # beside losses of 1 where they break even
 
 
-def _newton_step(
-    logs: Floats1, slopes: Floats1, good: int, count: int, u: float, log: float, slope: float
-) -> float:
-    """For log(gain/cost) at u, where the cost has one more term, with this `log` and `slope`."""
-    top_gain, top_cost = -math.inf, log
+def _newton_step(logs: Floats1, slopes: Floats1, good: int, count: int, u: float, futures: Floats1) -> float:
+    """For log(gain/cost) at u. `futures` has a log and a slope for the cost's f, and for the gain's."""
+    top_gain, top_cost = futures[2], futures[0]
     for atom in range(good):
         top_gain = max(top_gain, logs[atom] + slopes[atom] * u)
     for atom in range(good, count):
         top_cost = max(top_cost, logs[atom] + slopes[atom] * u)
-    gain, rise, cost = 0.0, 0.0, math.exp(log - top_cost)
-    fall = cost * slope
+    gain, cost = math.exp(futures[2] - top_gain), math.exp(futures[0] - top_cost)
+    rise, fall = gain * futures[3], cost * futures[1]
     for atom in range(good):
         term = math.exp(logs[atom] + slopes[atom] * u - top_gain)
         gain, rise = gain + term, rise + term * slopes[atom]
@@ -45,20 +53,24 @@ def _root_in_cell(
     cell: int,
     spacing: float,
     powers: Floats1,
+    sides: int,
     guess: float,
 ) -> float:
-    """`powers` give log f in the cell. Without atoms, they give the saving from going on."""
+    """`powers` give log f in the cell, for so many sides. Without atoms, they give the saving."""
     place, low, high = guess, 0.0, 1.0
+    futures = scratch(4)
+    futures[2], futures[3] = -math.inf, 0.0
     for _ in range(MOST_STEPS):
-        value, slope = 0.0, 0.0
-        for power in range(STENCIL - 1, -1, -1):
-            slope = slope * place + value
-            value = value * place + powers[power]
+        for side in range(sides):
+            value, slope = 0.0, 0.0
+            for power in range(STENCIL * (side + 1) - 1, STENCIL * side - 1, -1):
+                slope = slope * place + value
+                value = value * place + powers[power]
+            futures[2 * side], futures[2 * side + 1] = value, slope / spacing
         if count:
-            u = (cell + place) * spacing
-            change = _newton_step(logs, slopes, good, count, u, value, slope / spacing) / spacing
+            change = _newton_step(logs, slopes, good, count, (cell + place) * spacing, futures) / spacing
         else:
-            change = value / max(slope, 1e-300)
+            change = futures[0] / max(futures[1] * spacing, 1e-300)
         if abs(change) < LAST_STEP:
             return place - change
         low, high = (low if change > 0 else place), (place if change > 0 else high)
@@ -72,72 +84,89 @@ def _guess(below: float, above: float) -> float:
 
 def _find_crossing(
     arithmetic: Arithmetic,
-    k: int,
+    first: int,
     layout: Array,
-    spacing: float,
+    spacings: Array,
     logs: Array,
     slopes: Array,
     good: int,
     lagrange: Array,
-    stop: Array,
-    batch: Array,
-    future: Array,
+    losses: Array,
+    futures: Array,
     out: Array,
 ) -> None:
-    xp, listed = arithmetic.xp, arithmetic.listed
-    first, size, count = int(layout[k, FIRST]), future.shape[0], slopes.shape[0]
-    saving = stop[0, :size] - batch[0, :size] - future
-    cell = inner_cell(int(xp.count_nonzero(saving < 0)) - 1, size)
-    near = slice(cell + 1 - HALF, cell + 1 + HALF)
-    powers = lagrange @ (xp.log(xp.maximum(future[near], NEGLIGIBLE)) if count else saving[near])
-    guess = _guess(float(saving[cell]), float(saving[cell + 1]))
-    atoms = listed(logs[k, :]), listed(slopes), good, count
-    out[0] = cell + _root_in_cell(*atoms, first + cell, spacing, listed(powers), guess)
-    out[1] = future[-first]
+    xp, listed, count, sides = arithmetic.xp, arithmetic.listed, slopes.shape[0], futures.shape[1]
+    for row in range(out.shape[0]):
+        start, size = listed(layout[first + row, :2])
+        saving = losses[row, 0, 0, :size] - losses[row, 1, 0, :size] - futures[row, 0, :size]
+        saving = saving + futures[row, 1, :size] if sides > 1 else saving
+        cell = inner_cell(int(xp.count_nonzero(saving < 0)) - 1, size)
+        near = slice(cell + 1 - HALF, cell + 1 + HALF)
+        tabulated = xp.log(xp.maximum(futures[row, :, near], NEGLIGIBLE)) if count else saving[None, near]
+        powers = [power for side in listed(tabulated @ lagrange.T) for power in side]
+        atoms, spacing = listed(logs[first + row, :]), float(spacings[first + row])
+        guess, tables = _guess(*listed(saving[cell : cell + 2])), tabulated.shape[0]
+        place = _root_in_cell(
+            atoms, listed(slopes), good, count, start + cell, spacing, powers, tables, guess
+        )
+        out[row, 0], out[row, 1] = cell + place, futures[row, 0, -start]
+
+
+def _saving(losses: Floats3, futures: Floats2, sides: int, i: int) -> float:
+    return float(losses[0, 0, i] - losses[1, 0, i] - futures[0, i] + (sides - 1) * futures[sides - 1, i])
 
 
 @primitive(_find_crossing)
 def find_crossing(
-    _: int,
-    k: int,
+    row: int,
+    first: int,
     layout: Ints2,
-    spacing: float,
+    spacings: Floats1,
     logs: Floats2,
     slopes: Floats1,
     good: int,
     lagrange: Floats2,
-    stop: Floats2,
-    batch: Floats2,
-    future: Floats1,
-    out: Floats1,
+    losses: Floats4,
+    futures: Floats3,
+    out: Floats2,
 ) -> None:
-    """Gives the crossing's place among the nodes, and the future at u = 0."""
-    first, size, count, stopping = layout[k, FIRST], future.shape[0], slopes.shape[0], 0
+    """Gives the crossing's place among the nodes, and the first future at u = 0.
+
+    `losses[row]` has the lower action's and the upper's. `futures[row]` has the upper's, and may have the
+    lower's.
+    """
+    line, count, sides, lower = first + row, slopes.shape[0], futures.shape[1], 0
+    start, size, own, future = layout[line, FIRST], layout[line, SIZE], losses[row], futures[row]
     for i in lanes(0, size):
-        stopping += stop[0, i] - batch[0, i] < future[i]
-    cell = inner_cell(stopping - 1, size)
-    near = scratch(STENCIL)
-    powers = scratch(STENCIL)
-    for i in lanes(0, STENCIL):
-        at = cell + 1 - HALF + i
-        near[i] = math.log(max(future[at], NEGLIGIBLE)) if count else stop[0, at] - batch[0, at] - future[at]
-    for power in lanes(0, STENCIL):
+        lower += _saving(own, future, sides, i) < 0
+    cell, tabulated = inner_cell(lower - 1, size), sides if count else 1
+    near = scratch(BOTH_STENCILS)
+    powers = scratch(BOTH_STENCILS)
+    for i in lanes(0, tabulated * STENCIL):
+        at = cell + 1 - HALF + i % STENCIL
+        near[i] = (
+            math.log(max(future[i // STENCIL, at], NEGLIGIBLE)) if count else _saving(own, future, sides, at)
+        )
+    for power in lanes(0, tabulated * STENCIL):
         total = 0.0
         for i in range(STENCIL):
-            total += lagrange[power, i] * near[i]
+            total += lagrange[power % STENCIL, i] * near[power - power % STENCIL + i]
         powers[power] = total
-    below = stop[0, cell] - batch[0, cell] - future[cell]
-    guess = _guess(below, stop[0, cell + 1] - batch[0, cell + 1] - future[cell + 1])
-    out[0] = cell + _root_in_cell(logs[k], slopes, good, count, first + cell, spacing, powers, guess)
-    out[1] = future[-first]
+    guess = _guess(_saving(own, future, sides, cell), _saving(own, future, sides, cell + 1))
+    out[row, 0] = cell + _root_in_cell(
+        logs[line], slopes, good, count, start + cell, spacings[line], powers, tabulated, guess
+    )
+    out[row, 1] = future[0, -start]
 
 
 def _even_point(logs: Floats1, slopes: Floats1, good: int, count: int) -> float:
     """Slopes fall from the first atom to the last, and the log ratio's is between these two."""
     least, most = slopes[good - 1] - slopes[good], slopes[0] - slopes[count - 1]
     u, low, high = 0.0, -math.inf, math.inf
+    none = scratch(4)
+    none[0], none[1], none[2], none[3] = -math.inf, 0.0, -math.inf, 0.0
     for _ in range(MOST_STEPS):
-        change = _newton_step(logs, slopes, good, count, u, -math.inf, 0.0)
+        change = _newton_step(logs, slopes, good, count, u, none)
         if least == most or abs(change) <= 1e-8 / most + 1e-15 * abs(u):
             return u - change
         farthest = u - 2 * change * most / least

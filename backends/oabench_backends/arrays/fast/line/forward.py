@@ -1,8 +1,7 @@
 """The forward pass on the line: the chances that x first falls below a `Level` at each stage.
 
-Points of one variance and like effects form a group, and share the density p of the paths still going on at
-the group's middle effect. In standard units, a point whose effect is d more has the chance
-∫ p(x)·exp(dx − d²t/2) dx, below the threshold. Each stage's nodes are evenly spaced from that threshold.
+A group of points shares the density of the paths still going on. Each stage's nodes are evenly spaced from
+its threshold.
 """
 
 import math
@@ -12,16 +11,14 @@ import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.line import walk
+from oabench_backends.arrays.fast.line.groups import Groups
 from oabench_backends.arrays.fast.line.walk import HALF, STENCIL, Nodes
 from oabench_backends.arrays.fast.resolution import Resolution, check_memory
 from oabench_backends.arrays.primitives import Floats1, Floats2, Ints1, lanes, primitive
 from oabench_backends.host import kernels
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.stencils import step_polynomials
-from oabench_backends.numerics.types import Array, Floats, Indices
-
-WIDEST_OFFSET = 16.0  # of an effect from its group's, so that likelihood ratios stay moderate
-LONGEST_DRIFT = 2.5  # that an offset adds in one batch, in its standard deviations
+from oabench_backends.numerics.types import Array, Floats
 
 
 class LineForward:
@@ -30,34 +27,33 @@ class LineForward:
         arithmetic: Arithmetic,
         schedule: Schedule,
         resolution: Resolution,
-        thresholds: Sequence[float],
+        thresholds: Floats,
         alpha: Floats,
         beta: Floats,
+        tops: Floats | float = math.inf,
     ) -> None:
-        self.arithmetic, self.t, self.good = arithmetic, schedule.elapsed, alpha > 0
+        """Paths need not be followed above the `tops`."""
+        self.arithmetic, self.t, self.good = arithmetic, schedule.information.tolist(), alpha > 0
         self.floor = resolution.floor(len(schedule), float(np.abs(alpha).max()))
         # A single batch has no stage to plan for. One is made up, and never run.
-        t, sds = np.array(schedule.elapsed[1:] or [1.0]), np.sqrt(schedule.share[:-1] or [1.0])
-        sd = np.sqrt(beta)
-        effects = alpha / sd
-        self.order, ends = _groups(effects, sd, min(WIDEST_OFFSET, LONGEST_DRIFT / sds.max()))
-        effects, leaders = effects[self.order], ends[:-1]
-        middles = (effects[leaders] + effects[ends[1:] - 1]) / 2
-        offsets = effects - np.repeat(middles, np.diff(ends))
-        widest, h = float(np.abs(offsets).max()), walk.spacings(sds, resolution)[1:]
+        t, thresholds = np.array(self.t[1:] or [1.0]), thresholds if len(thresholds) else np.zeros(1)
+        sds = np.sqrt(schedule.batch_information[: len(t)])
+        groups, h = Groups(alpha, beta, sds.max()), walk.spacings(sds, resolution)[1:]
+        self._groups, middles, widest = groups, groups.middles, groups.widest
         reaches = resolution.reach + widest * sds
 
-        # Rows are stages and columns groups. A threshold that no path meets is moved to just beyond them all.
+        # Rows are stages and columns groups.
         span = (widest * t + resolution.reach * np.sqrt(t) + HALF * h)[:, None]
-        limits = np.array(thresholds or [0.0])[:, None] / sd[self.order[leaders]] - t[:, None] * middles
-        limits = np.minimum(np.maximum(limits, -span), span)
+        limits, ceilings = groups.limits(thresholds, t, span), groups.limits(tops + 0 * t, t, span)
+        self._widths = (ceilings - limits) / h[:, None]
         before = np.vstack([np.zeros_like(middles), limits[:-1]])
         lowest = np.maximum(before - (reaches * sds + HALF * np.append(0, h[:-1]))[:, None], -span)
         # Paths above this never come down to a threshold.
         left = (t[-1] - t)[:, None]
-        highest = np.maximum.accumulate(limits[::-1])[::-1] + widest * left + resolution.reach * np.sqrt(left)
+        met = np.where(np.reshape(tops, (-1, 1)) < math.inf, ceilings, limits)
+        highest = np.maximum.accumulate(met[::-1])[::-1] + widest * left + resolution.reach * np.sqrt(left)
         below = np.maximum(np.ceil((limits - lowest).max(axis=1) / h), HALF)
-        above = np.maximum(np.ceil((np.minimum(highest, span) - limits).max(axis=1) / h), 0) + HALF + 1
+        above = np.maximum(np.ceil((np.minimum(highest, ceilings) - limits).max(axis=1) / h), 0) + HALF + 1
         size = below + above
         self.memory = 4 * len(middles) * float(size.max()) + 3 * len(alpha) * len(t)
         check_memory(self.memory)
@@ -68,7 +64,9 @@ class LineForward:
         firsts = limits - (below * h)[:, None]
         starts = firsts - np.vstack([np.zeros_like(middles), (limits - ((HALF - 1) * h)[:, None])[:-1]])
         send = arithmetic.to_device
-        self._firsts, self._starts, self._offsets, self._ends = map(send, (firsts, starts, offsets, ends))
+        self._firsts, self._starts, self._offsets, self._ends = map(
+            send, (firsts, starts, groups.offsets, groups.ends)
+        )
         self._weights = send(step_polynomials(STENCIL)[0])
         # The walk starts as one node of unit mass.
         spacings, kept = [1.0, *h[:-1].tolist()], (above + HALF - 1).astype(int).tolist()
@@ -76,29 +74,32 @@ class LineForward:
         self._stages = list(zip(spacings, targets, sds.tolist(), reaches.tolist(), kept, strict=True))
 
     def push(self, k: int, kept: Array | None) -> tuple[Array, Array]:
-        arithmetic, groups = self.arithmetic, self._starts.shape[1]
-        spacing, target, sd, reach, size = self._stages[k - 1]
-        kept = arithmetic.zeros(groups, 1) + 1 if kept is None else kept
-        arrived = walk.step(arithmetic, kept, spacing, self._starts[k - 1, :], target, sd, reach)
-        kept, stopped = arithmetic.empty(groups, size), arithmetic.empty(len(self.order))
-        nodes = self._firsts[k - 1, :], target.spacing, self.t[k]
-        arithmetic.run(
-            stop_paths, groups, *nodes, self._weights, self._ends, self._offsets, arrived, kept, stopped
-        )
-        return kept, stopped
+        return self._stop(k, self._arrive(k, kept))
+
+    def _arrive(self, k: int, kept: Array | None) -> Array:
+        spacing, target, sd, reach, _ = self._stages[k - 1]
+        kept = self.arithmetic.zeros(self._starts.shape[1], 1) + 1 if kept is None else kept
+        return walk.step(self.arithmetic, kept, spacing, self._starts[k - 1, :], target, sd, reach)
+
+    def _nodes(self, k: int) -> tuple[Array, float, float]:
+        return self._firsts[k - 1, :], self._stages[k - 1][1].spacing, self.t[k]
+
+    def _room(self, k: int) -> tuple[Array, Array]:
+        """For the paths that go on, and for a chance at each point."""
+        empty = self.arithmetic.empty
+        return empty(self._starts.shape[1], self._stages[k - 1][-1]), empty(len(self.good))
+
+    def _stop(self, k: int, arrived: Array) -> tuple[Array, Array]:
+        found, points = self._room(k), (self._weights, self._ends, self._offsets)
+        self.arithmetic.run(stop_paths, arrived.shape[0], *self._nodes(k), *points, arrived, *found)
+        return found
+
+    def _by_point(self, tallies: Sequence[Array]) -> Floats:
+        return self._groups.by_point(self.arithmetic.rows(tallies, len(self.good)))
 
     def chances(self, tallies: Sequence[Array]) -> Floats:
-        stopping = np.empty((len(tallies), len(self.order)))
-        stopping[:, self.order] = self.arithmetic.rows(tallies, len(self.order))
+        stopping = self._by_point(tallies)
         return np.where(self.good, stopping, 1 - np.cumsum(stopping, axis=0))
-
-
-def _groups(effects: Floats, sd: Floats, widest: float) -> tuple[Indices, Indices]:
-    """An order of the points, by group and then by effect, and where each group starts in it."""
-    order = np.lexsort((effects, sd))
-    bins = np.round(effects[order] / (2 * widest))
-    changes = np.flatnonzero((bins[1:] != bins[:-1]) | (np.diff(sd[order]) != 0))
-    return order, np.concatenate([[0], changes + 1, [len(order)]])
 
 
 def _stop_paths(

@@ -1,7 +1,8 @@
 """What a prior makes of the line: the walk, where its decisions are in doubt, and the losses along it.
 
-At each stage, u is the walk's distance above the state where g₁ = g₂. The threshold lies in [low, 0]. Above
-`high`, no path that matters ever stops. So outside [low, high] the value is known in closed form.
+On each line of states, u is the walk's distance above the state where g₁ = g₂. Thresholds lie near there.
+Far above, no path that matters ever comes down to one, and likewise far below. So outside a window the value
+is known in closed form. A `side` is 1 for above, and −1 for below.
 """
 
 import math
@@ -12,63 +13,73 @@ import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.line.crossing import break_even
-from oabench_backends.arrays.fast.resolution import Resolution
+from oabench_backends.arrays.fast.resolution import Resolution, check_memory
 from oabench_backends.arrays.primitives import Floats1, Floats2, Floats3, Floats4, Ints3, lanes, primitive
 from oabench_backends.host import kernels
-from oabench_backends.model.priors import Points
-from oabench_backends.model.schedule import Schedule
+from oabench_backends.model.priors import Gaussian, Points
 from oabench_backends.numerics.types import Array, Floats
 
 LARGEST_EXPONENT = 300.0  # a loss so far above its value at u = 0 only says which action is the worse
 
 
 class Walk(Protocol):
-    """Arrays run over the stages. Those named last are on the device, and hold the atoms, the good first."""
+    """Arrays run over the lines, of which the first is the start."""
 
-    sds: Floats  # of each batch but the last
     centres: Floats  # where u = 0
     log_units: Floats  # values are in these units, which keeps them from underflowing
-    incomes: Floats  # x, for each unit of the walk
-    relevance: Floats  # about what the risk gains with the value at u = 0
-    low: Floats
-    high: Floats
-    loss: float  # the size of an item's loss
+    densities: Floats  # of the walk at u = 0, in those units
+    size: float  # of an item's loss
+    loss: float  # the unit of values at the start
+    gain: float  # E α⁺
+    shift: float  # what all values at the start lack
     good: int
-    slopes: Array
-    logs: Array  # of each atom's part of the losses at u = 0
+    slopes: Array  # of the atoms, the good first
 
-    def tabulate(self, first: int, nodes: Sequence[Array], out: Array) -> None:
-        """From stage `first` on, `out[stage, action, part, node]` at a mesh's starts, spacings and sizes.
+    def sds(self, gained: Floats) -> Floats:
+        """Of the steps from the first lines, that add this much information."""
 
-        Part 0 is the loss of returning, or of one batch. Part 1 is that of keeping to the action for good.
+    def scores(self, lines: slice, u: Floats) -> Floats:
+        """x."""
+
+    def deepest(self, side: int, odds: Floats) -> Floats:
+        """How far out a threshold may lie, if the choice there costs 1/`odds` of all that is at stake."""
+
+    def farthest(self, side: int, deepest: Floats | float) -> Floats:
+        """Beyond this, no path that matters meets a threshold again, if these lie out to `deepest`."""
+
+    def logs(self, weights: Floats) -> Array:
+        """Of each atom's part of the losses at u = 0, with these weights on g₁ and g₂."""
+
+    def tabulate(self, first: int, weights: Array, nodes: Sequence[Array], out: Array) -> None:
+        """From the line `first` on, `weights[line, g, part]` times g₁ and g₂, as `out[line, g, part, node]`.
+
+        The nodes are a mesh's starts, spacings and sizes.
         """
 
 
-def _deepest(schedule: Schedule, travel: Floats) -> Floats:
-    """How far below even odds one batch costs more than all later ones can gain, if nothing drifts."""
-    result: Floats = (np.sqrt(2 * np.log(schedule.batches_left)) + 0.5) * travel
+def _deepest(odds: Floats, travel: Floats) -> Floats:
+    """How far from even odds one batch costs more than all later ones can gain, if nothing drifts."""
+    result: Floats = (np.sqrt(2 * np.log(odds)) + 0.5) * travel
     return result
 
 
 class AtomWalk:
     """The walk is x/√β at α = 0. Values are relative to its density, so they are at most min(g₁, g₂)."""
 
-    def __init__(
-        self, arithmetic: Arithmetic, schedule: Schedule, resolution: Resolution, prior: Points
-    ) -> None:
+    shift = 0.0
+
+    def __init__(self, arithmetic: Arithmetic, t: Floats, resolution: Resolution, prior: Points) -> None:
         atoms = [
             (float(a), float(b), float(w))
             for a, b, w in zip(prior.alpha, prior.beta, prior.weight, strict=True)
         ]
         alpha, beta, weight = np.array(sorted((atom for atom in atoms if atom[0] * atom[2]), reverse=True)).T
-        t, sd, stakes = np.array(schedule.elapsed), math.sqrt(beta[0]), np.abs(alpha) * weight
-        slopes, good = alpha / sd, int(np.count_nonzero(alpha > 0))
+        check_memory(3.0 * len(t) * len(alpha))
+        self._sd, stakes, good = math.sqrt(beta[0]), np.abs(alpha) * weight, int(np.count_nonzero(alpha > 0))
+        slopes = self._slopes = alpha / self._sd
         self.arithmetic, self.good, self.slopes = arithmetic, good, arithmetic.to_device(slopes)
-        self.sds, self.incomes, self.loss = (
-            np.sqrt(schedule.share[:-1]),
-            np.full(len(t), sd),
-            float(stakes.sum()),
-        )
+        self.size = self.loss = float(stakes.sum())
+        self.gain, self._resolution = float(stakes[:good].sum()), resolution
 
         logs, centres = (
             np.log(stakes) + kernels.log_tilt(0.0, t[:, None], slopes, 1.0),
@@ -81,43 +92,62 @@ class AtomWalk:
         # Each side has its own sum as its unit, since rounding may keep the two far apart.
         units = np.logaddexp.reduceat(logs, [0, good], axis=1)
         units[0] = math.log(self.loss)
-        self.log_units, bad = units[:, 0], np.arange(len(slopes)) >= good
-        logs -= units[:, bad.astype(int)]
-        mean_fall = np.exp(logs[:, good:]) @ -slopes[good:]
-        self.logs = arithmetic.to_device(logs + np.log(schedule.loss_weights)[:, bad.astype(int)])
-        self._batches_left = arithmetic.to_device(schedule.batches_left)
-        self._bound(schedule, resolution, t, slopes, mean_fall)
+        self.log_units, self._bad = units[:, 0], (slopes < 0).astype(int)
+        self._logs = logs - units[:, self._bad]
+        self._device_logs = arithmetic.to_device(self._logs)
 
-    def _bound(
-        self, schedule: Schedule, resolution: Resolution, t: Floats, slopes: Floats, mean_fall: Floats
-    ) -> None:
-        """Each of the window's ends is the tightest of several bounds."""
-        centres, reach, good, left = self.centres, resolution.reach, self.good, t[-1] - t
-        root_t, travel = np.sqrt(t), np.sqrt(left)
-        past = np.maximum.accumulate(centres)
-        to_come = np.maximum.accumulate(centres[::-1])[::-1]
-        self.low = np.maximum(
-            # One batch of g₂ costs more than all of g₁.
-            np.log(schedule.batches_left) / (-slopes[good - 1] - mean_fall),
-            np.minimum.accumulate(centres[::-1])[::-1]
-            - centres
-            - slopes[0] * left
-            - _deepest(schedule, travel),
+        self._order, self._left, self._root_t = t.argsort(kind="stable"), t.max() - t, np.sqrt(t)
+        root_t = np.append(1, self._root_t[1:])
+        self.densities = (
+            np.exp(self.log_units - (np.minimum(np.abs(self.centres), 1e100) / root_t) ** 2 / 2) / root_t
         )
-        unreached = past + reach * root_t
-        no_return = to_come - slopes[-1] * left + reach * travel
-        no_round_trip = past[-1] + reach * root_t * travel / (root_t[-1] or 1)
-        highest = np.minimum(np.minimum(unreached, no_return), no_round_trip)
-        self.high = np.minimum(
-            highest - centres, math.log(resolution.tail) / slopes[good]
-        )  # or g₂ has died out
-        t[0] = 1
-        self.relevance = np.exp(self.log_units - np.minimum(np.abs(centres), 1e100) ** 2 / (2 * t))
-        self.relevance[1:] *= self.sds / root_t[1:]
 
-    def tabulate(self, first: int, nodes: Sequence[Array], out: Array) -> None:
-        atoms = self.logs, self.slopes, self.good, self._batches_left
-        self.arithmetic.run(sum_atoms, out.shape[0], first, *atoms, *nodes, out)
+    def sds(self, gained: Floats) -> Floats:
+        return np.sqrt(gained)
+
+    def scores(self, lines: slice, u: Floats) -> Floats:
+        return (self.centres[lines] + u) * self._sd
+
+    def _sides(self, side: int) -> tuple[slice, float, float]:
+        """The atoms that prevail on a side, and the least and the most that the others fall there."""
+        slopes, good = self._slopes, self.good
+        if side > 0:
+            return slice(good), -slopes[good], -slopes[-1]
+        return slice(good, None), slopes[good - 1], slopes[0]
+
+    def _most(self, values: Floats, direction: int) -> Floats:
+        """On each line, the largest up to its time, or with the direction −1 from then on."""
+        order, most = self._order[::direction], np.empty(len(values))
+        most[order] = np.maximum.accumulate(values[order])
+        return most
+
+    def deepest(self, side: int, odds: Floats) -> Floats:
+        (own, gentlest, steepest), centres = self._sides(side), side * self.centres
+        outweighed = np.log(odds) / (gentlest + np.exp(self._logs[:, own]) @ np.abs(self._slopes[own]))
+        drift = self._most(centres, -1) - centres + steepest * self._left
+        result: Floats = np.minimum(outweighed, drift + _deepest(odds, np.sqrt(self._left)))
+        return result
+
+    def farthest(self, side: int, deepest: Floats | float) -> Floats:
+        """The tightest of several bounds."""
+        (_, gentlest, steepest), centres = self._sides(side), side * self.centres
+        reach, root_t, travel = self._resolution.reach, self._root_t, np.sqrt(self._left)
+        past, to_come = self._most(centres + deepest, 1), self._most(centres + deepest, -1)
+        unreached = past + reach * root_t
+        no_return = to_come + steepest * self._left + reach * travel
+        no_round_trip = to_come[0] + reach * root_t * travel / (travel[0] or 1)
+        died_out = deepest - math.log(self._resolution.tail) / gentlest
+        result: Floats = np.minimum(
+            np.minimum(np.minimum(unreached, no_return), no_round_trip) - centres, died_out
+        )
+        return result
+
+    def logs(self, weights: Floats) -> Array:
+        return self.arithmetic.to_device(self._logs + np.log(weights)[:, self._bad])
+
+    def tabulate(self, first: int, weights: Array, nodes: Sequence[Array], out: Array) -> None:
+        atoms = self._device_logs, self.slopes, self.good
+        self.arithmetic.run(sum_atoms, out.shape[0], first, *atoms, weights, *nodes, out)
 
 
 def _sum_atoms(
@@ -126,18 +156,18 @@ def _sum_atoms(
     logs: Array,
     slopes: Array,
     good: int,
-    batches_left: Array,
+    weights: Array,
     starts: Array,
     spacings: Array,
     sizes: Array,
     out: Array,
 ) -> None:
-    xp, stages = arithmetic.xp, slice(first, first + out.shape[0])
-    u = starts[stages, :, :, None] + spacings[stages, None, None, None] * arithmetic.arange(out.shape[3])
-    for action, atoms in enumerate([slice(0, good), slice(good, slopes.shape[0])]):
-        exponents = logs[stages, atoms, None, None] + slopes[atoms, None, None] * u[:, None, action, :, :]
-        out[:, action, :, :] = xp.sum(xp.exp(xp.minimum(exponents, LARGEST_EXPONENT)), axis=1)
-    out[:, 1, 1, :] *= batches_left[stages, None]
+    xp, lines = arithmetic.xp, slice(first, first + out.shape[0])
+    u = starts[lines, :, :, None] + spacings[lines, None, None, None] * arithmetic.arange(out.shape[3])
+    for g, atoms in enumerate([slice(0, good), slice(good, slopes.shape[0])]):
+        exponents = logs[lines, atoms, None, None] + slopes[atoms, None, None] * u[:, None, g, :, :]
+        out[:, g, :, :] = xp.sum(xp.exp(xp.minimum(exponents, LARGEST_EXPONENT)), axis=1)
+    out *= weights[lines, :, :, None]
 
 
 @primitive(_sum_atoms)
@@ -147,71 +177,105 @@ def sum_atoms(
     logs: Floats2,
     slopes: Floats1,
     good: int,
-    batches_left: Floats1,
+    weights: Floats3,
     starts: Floats3,
     spacings: Floats1,
     sizes: Ints3,
     out: Floats4,
 ) -> None:
     """It may leave the nodes beyond `sizes` unset."""
-    k = first + row
-    for action in range(2):
+    line = first + row
+    for g in range(2):
         for part in range(2):
-            sums, start, spacing = out[row, action, part], starts[k, action, part], spacings[k]
-            size, factor = sizes[k, action, part], batches_left[k] if action and part else 1.0
+            sums, start, spacing = out[row, g, part], starts[line, g, part], spacings[line]
+            size, weight = sizes[line, g, part], weights[line, g, part]
             for i in lanes(0, size):
                 sums[i] = 0.0
-            for atom in range(good if action else 0, slopes.shape[0] if action else good):
-                log, slope = logs[k, atom], slopes[atom]
+            for atom in range(good if g else 0, slopes.shape[0] if g else good):
+                log, slope = logs[line, atom], slopes[atom]
                 for i in lanes(0, size):
-                    sums[i] += factor * math.exp(min(log + slope * (start + spacing * i), LARGEST_EXPONENT))
+                    sums[i] += weight * math.exp(min(log + slope * (start + spacing * i), LARGEST_EXPONENT))
 
 
-class FlatWalk:
-    """The walk is the posterior mean x/t of a flat prior. Values are losses less that of returning.
+class NormalWalk:
+    """The walk is the posterior mean. All actions lose g₁ on as many items, so g₁ is taken from both losses.
 
-    There is no stage 0 to speak of, so only the boundaries mean anything.
+    That leaves 0 and minus the mean. With no prior, it is flat. There is then no start to speak of, and only
+    the boundaries mean anything.
     """
 
-    loss, good = 1.0, 0
+    size, loss, good = 1.0, 1.0, 0
 
-    def __init__(self, arithmetic: Arithmetic, schedule: Schedule, resolution: Resolution) -> None:
-        t = self.incomes = np.array([schedule.elapsed[1], *schedule.elapsed[1:]])
-        sds = kernels.mean_step_sd(t[1:-1], np.array(schedule.share[1:-1]))
-        self.sds = np.concatenate([sds[:1], sds])
-        self.centres = self.log_units = self.relevance = np.zeros(len(t))
-        travel = kernels.mean_step_sd(t, t[-1] - t)
-        self.low, self.high = -_deepest(schedule, travel), resolution.reach * travel
-        self.arithmetic, self.slopes, self.logs = arithmetic, arithmetic.empty(0), arithmetic.empty(len(t), 0)
-        self._loss_slopes = arithmetic.to_device(-schedule.loss_weights[:, ::-1])
+    def __init__(
+        self, arithmetic: Arithmetic, t: Floats, resolution: Resolution, prior: Gaussian | None
+    ) -> None:
+        self.arithmetic, self.slopes, self._reach = arithmetic, arithmetic.empty(0), resolution.reach
+        self.centres, self.log_units, self.densities = np.zeros((3, len(t)))
+        self._precisions, self._origin, self.gain = np.maximum(t, t[1:2]), 0.0, 0.0
+        if prior:
+            from oabench_backends.host.special_kernels import normal_gain
 
-    def tabulate(self, first: int, nodes: Sequence[Array], out: Array) -> None:
-        self.arithmetic.run(draw_lines, out.shape[0], first, self._loss_slopes, *nodes, out)
+            mean, sd = float(prior.mean), float(prior.sd)
+            self.centres[0], self.gain, self.size = mean, float(normal_gain(mean, sd)), abs(mean) + sd
+            self._precisions, self._origin = t + sd**-2, mean / sd**2
+            spreads = kernels.mean_step_sd(sd**-2, t[1:])
+            self.densities[1:] = np.exp(-(np.minimum(abs(mean) / spreads, 1e100) ** 2) / 2) / spreads
+        self.shift, self._centres = self.gain, arithmetic.to_device(self.centres)
+        self._travel = kernels.mean_step_sd(self._precisions, t.max() - t)
+
+    def sds(self, gained: Floats) -> Floats:
+        result: Floats = kernels.mean_step_sd(self._precisions[: gained.shape[-1]], gained)
+        return result
+
+    def scores(self, lines: slice, u: Floats) -> Floats:
+        return u * self._precisions[lines] - self._origin
+
+    def deepest(self, side: int, odds: Floats) -> Floats:
+        return _deepest(odds, self._travel)
+
+    def farthest(self, side: int, deepest: Floats | float) -> Floats:
+        # No later threshold lies more standard deviations out, and these shrink with time.
+        result: Floats = (self._reach + np.max(deepest / np.maximum(self._travel, 1e-300))) * self._travel
+        return result
+
+    def logs(self, weights: Floats) -> Array:
+        return self.arithmetic.empty(len(weights), 0)
+
+    def tabulate(self, first: int, weights: Array, nodes: Sequence[Array], out: Array) -> None:
+        self.arithmetic.run(draw_lines, out.shape[0], first, self._centres, weights, *nodes, out)
 
 
 def _draw_lines(
     arithmetic: Arithmetic,
     first: int,
-    slopes: Array,
+    centres: Array,
+    weights: Array,
     starts: Array,
     spacings: Array,
     sizes: Array,
     out: Array,
 ) -> None:
-    stages = slice(first, first + out.shape[0])
-    u = starts[stages, 1, :, None] + spacings[stages, None, None] * arithmetic.arange(out.shape[3])
-    out[:, 0, ...], out[:, 1, ...] = 0.0, slopes[stages, :, None] * u
+    lines = slice(first, first + out.shape[0])
+    u = starts[lines, 1, :, None] + spacings[lines, None, None] * arithmetic.arange(out.shape[3])
+    out[:, 0, ...], out[:, 1, ...] = 0.0, -weights[lines, 1, :, None] * (centres[lines, None, None] + u)
 
 
 @primitive(_draw_lines)
 def draw_lines(
-    row: int, first: int, slopes: Floats2, starts: Floats3, spacings: Floats1, sizes: Ints3, out: Floats4
+    row: int,
+    first: int,
+    centres: Floats1,
+    weights: Floats3,
+    starts: Floats3,
+    spacings: Floats1,
+    sizes: Ints3,
+    out: Floats4,
 ) -> None:
-    """Returning loses 0, and each part of going on its slope times u. As for `sum_atoms`."""
-    k = first + row
+    """As for `sum_atoms`."""
+    line = first + row
     for part in range(2):
-        slope, start, spacing = slopes[k, part], starts[k, 1, part], spacings[k]
-        for i in lanes(0, sizes[k, 0, part]):
+        weight, start, spacing = weights[line, 1, part], centres[line] + starts[line, 1, part], spacings[line]
+        for i in lanes(0, sizes[line, 0, part]):
             out[row, 0, part, i] = 0.0
-        for i in lanes(0, sizes[k, 1, part]):
-            out[row, 1, part, i] = slope * (start + spacing * i)
+        for i in lanes(0, sizes[line, 1, part]):
+            out[row, 1, part, i] = -weight * (start + spacing * i)

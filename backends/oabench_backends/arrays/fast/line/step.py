@@ -3,79 +3,90 @@
 import math
 
 from oabench_backends.arrays.arithmetic import Arithmetic
-from oabench_backends.arrays.fast.line.mesh import BELOW, FROM, TAPS_AT_ONCE, TO
-from oabench_backends.arrays.fast.line.walk import HALF, STENCIL, inner_cell
-from oabench_backends.arrays.primitives import Floats1, Floats2, Ints2, lanes, primitive, scratch
+from oabench_backends.arrays.fast.line.mesh import BELOW, FROM, LENGTH, SIZE, TAPS_AT_ONCE, TO
+from oabench_backends.arrays.fast.line.walk import HALF, STENCIL, inner_cell, share_above
+from oabench_backends.arrays.primitives import (
+    Floats1,
+    Floats2,
+    Floats3,
+    Floats4,
+    Ints2,
+    lanes,
+    primitive,
+    scratch,
+)
 from oabench_backends.numerics.types import Array
 
 
 def _choose_and_convolve(
     arithmetic: Arithmetic,
-    k: int,
+    first: int,
     layout: Array,
     shares: Array,
     taps: Array,
-    crossing: Array,
-    stop: Array,
-    batch: Array,
-    future: Array,
+    crossings: Array,
+    losses: Array,
+    futures: Array,
     values: Array,
     out: Array,
 ) -> None:
-    _, size, below, start, end, length = arithmetic.listed(layout[k, :])
-    cell, place = inner_cell(math.floor(float(crossing[0])), size), float(crossing[0])
-    low, high, inside = cell + 1 - HALF, cell + 1 + HALF, below + end - start
-    best = batch[0, :size] + future
-    weights, stopping = (place - cell) ** arithmetic.arange(STENCIL + 1) @ shares, stop[0, low:high]
-    best[:low], best[low:high] = stop[0, :low], stopping + weights * (best[low:high] - stopping)
-    values[:below], values[below:inside] = stop[1, :below], best[start:end]
-    values[inside:] = batch[1, : length - inside]
+    for row in range(values.shape[0]):
+        _, size, below, start, end, length = arithmetic.listed(layout[first + row, :])
+        cell, inside = inner_cell(math.floor(place := float(crossings[row, 0])), size), below + end - start
+        low, high = cell + 1 - HALF, cell + 1 + HALF
+        best, lower = losses[row, 1, 0, :size] + futures[row, 0, :size], losses[row, 0, 0, :high]
+        lower = lower + futures[row, 1, :high] if futures.shape[1] > 1 else lower
+        weights = (place - cell) ** arithmetic.arange(STENCIL + 1) @ shares
+        best[:low], best[low:high] = lower[:low], lower[low:] + weights * (best[low:high] - lower[low:])
+        values[row, :below], values[row, below:inside] = losses[row, 0, 1, :below], best[start:end]
+        values[row, inside:length] = losses[row, 1, 1, : length - inside]
     if out.shape[0]:
-        out[:] = arithmetic.correlate(values, taps[k - 1, :])
+        out[:] = arithmetic.correlate(values[0, :], taps[first - 1, :])
 
 
 @primitive(_choose_and_convolve)
 def choose_and_convolve(
-    _: int,
-    k: int,
+    row: int,
+    first: int,
     layout: Ints2,
     shares: Floats2,
     taps: Floats2,
-    crossing: Floats1,
-    stop: Floats2,
-    batch: Floats2,
-    future: Floats1,
-    values: Floats1,
+    crossings: Floats2,
+    losses: Floats4,
+    futures: Floats3,
+    values: Floats2,
     out: Floats1,
 ) -> None:
-    """`values` are those of the better action, at all the nodes that the step reads. `out` may be empty."""
-    below, start, end = layout[k, BELOW], layout[k, FROM], layout[k, TO]
-    cell, shift = inner_cell(math.floor(crossing[0]), future.shape[0]), below - start
-    low, high, place = cell + 1 - HALF, cell + 1 + HALF, crossing[0] - cell
+    """`values` are those of the better action, at all nodes that steps read. A single line may have `out`.
+
+    The losses and futures are those of `find_crossing`.
+    """
+    line, sides = first + row, futures.shape[1]
+    below, start, end, best = layout[line, BELOW], layout[line, FROM], layout[line, TO], values[row]
+    cell, shift = inner_cell(math.floor(crossings[row, 0]), layout[line, SIZE]), below - start
+    low, high, place = cell + 1 - HALF, cell + 1 + HALF, crossings[row, 0] - cell
+    lower, upper, future, rival = losses[row, 0], losses[row, 1], futures[row, 0], futures[row, sides - 1]
     weights = scratch(STENCIL)
     for i in lanes(0, STENCIL):
-        weight = 0.0
-        for power in range(STENCIL, -1, -1):
-            weight = weight * place + shares[power, i]
-        weights[i] = weight
+        weights[i] = share_above(shares, i, place)
     for i in lanes(0, below):
-        values[i] = stop[1, i]
-    for i in lanes(start, min(low, end)):
-        values[shift + i] = stop[0, i]
+        best[i] = lower[1, i]
+    for i in lanes(start, min(high, end)):
+        best[shift + i] = lower[0, i] + (sides - 1) * rival[i]
     for i in lanes(max(low, start), min(high, end)):
-        values[shift + i] = stop[0, i] + weights[i - low] * (batch[0, i] + future[i] - stop[0, i])
+        best[shift + i] += weights[i - low] * (upper[0, i] + future[i] - best[shift + i])
     for i in lanes(max(high, start), end):
-        values[shift + i] = batch[0, i] + future[i]
-    for i in lanes(0, values.shape[0] - shift - end):
-        values[shift + end + i] = batch[1, i]
+        best[shift + i] = upper[0, i] + future[i]
+    for i in lanes(0, layout[line, LENGTH] - shift - end):
+        best[shift + end + i] = upper[1, i]
     for i in lanes(0, out.shape[0]):
         out[i] = 0.0
-    for first in range(0, taps.shape[1], TAPS_AT_ONCE):
+    for tap_0 in range(0, taps.shape[1] if out.shape[0] else 0, TAPS_AT_ONCE):
         some = scratch(TAPS_AT_ONCE)
         for tap in lanes(0, TAPS_AT_ONCE):
-            some[tap] = taps[k - 1, first + tap]
+            some[tap] = taps[line - 1, tap_0 + tap]
         for i in lanes(0, out.shape[0]):
             total = out[i]
             for tap in range(TAPS_AT_ONCE):
-                total += some[tap] * values[first + i + tap]
+                total += some[tap] * best[tap_0 + i + tap]
             out[i] = total

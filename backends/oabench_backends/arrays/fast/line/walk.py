@@ -34,6 +34,24 @@ def inner_cell(cell: int, size: int) -> int:
     return min(max(cell, HALF - 1), size - HALF - 1)
 
 
+def share_above(shares: Floats2, node: int, place: float) -> float:
+    """The weight of a stencil's node in an integral from `place` in its cell upwards. Others weigh 0 or 1."""
+    weight = 0.0
+    for power in range(STENCIL if 0 <= node < STENCIL else -1, -1, -1):
+        weight = weight * place + shares[power, node]
+    return weight if node < STENCIL else 1.0
+
+
+def shares_above(arithmetic: Arithmetic, shares: Array, first: int, place: float, size: int) -> Array:
+    """The same for `size` nodes, where the stencil starts at number `first`."""
+    weights = arithmetic.zeros(size)
+    weights[first : first + STENCIL], weights[first + STENCIL :] = (
+        place ** arithmetic.arange(STENCIL + 1) @ shares,
+        1.0,
+    )
+    return weights
+
+
 def spacings(sds: Floats, resolution: Resolution) -> Floats:
     """For each stage, one that suits the batches before and after it. Stage 0 has that of stage 1."""
     needed = sds.copy()
@@ -77,23 +95,37 @@ def _gaussian_sums(
     reach: float,
     out: Array,
 ) -> None:
-    xp, count, radius = arithmetic.xp, out.shape[1], math.ceil(reach * sd / spacing)
-    rate, log_weight = -((spacing / sd) ** 2) / 2, math.log(spacing / sd / math.sqrt(2 * math.pi))
-    offsets, ratio = arithmetic.arange(2 * radius), out_spacing / spacing
     for row, start in enumerate(arithmetic.listed(starts)):
-        first, place = divmod(start / spacing + (1 - radius), 1)
-        padded = _section(arithmetic, values[row, :], int(first), math.ceil(count * ratio) + 2 * radius + 1)
-        if ratio == 1:
-            taps = xp.exp(xp.square(offsets - (place + radius - 1)) * rate + log_weight)
-            out[row, :] = arithmetic.correlate(padded[: count + 2 * radius - 1], taps)
-            continue
-        for part in arithmetic.parts(count, 2 * radius):
-            places = (place + ratio * arithmetic.arange(count)[part])[:, None]
-            nodes = xp.floor(places) + offsets
-            near = xp.reshape(xp.take(padded, xp.astype(xp.reshape(nodes, (-1,)), xp.int64)), nodes.shape)
-            out[row, part] = xp.vecdot(
-                xp.exp(xp.square(nodes - (places + radius - 1)) * rate + log_weight), near
-            )
+        out[row, :] = sum_gaussians(
+            arithmetic, values[row, :], out.shape[1], spacing, start, out_spacing, sd, reach
+        )
+
+
+def sum_gaussians(
+    arithmetic: Arithmetic,
+    values: Array,
+    count: int,
+    spacing: float,
+    start: float,
+    out_spacing: float,
+    sd: float,
+    reach: float,
+) -> Array:
+    """The array form of one row's step."""
+    xp, radius, ratio = arithmetic.xp, math.ceil(reach * sd / spacing), out_spacing / spacing
+    rate, log_weight = -((spacing / sd) ** 2) / 2, math.log(spacing / sd / math.sqrt(2 * math.pi))
+    offsets, (first, place) = arithmetic.arange(2 * radius), divmod(start / spacing + (1 - radius), 1)
+    padded = _section(arithmetic, values, int(first), math.ceil(count * ratio) + 2 * radius + 1)
+    if ratio == 1:
+        taps = xp.exp(xp.square(offsets - (place + radius - 1)) * rate + log_weight)
+        return arithmetic.correlate(padded[: count + 2 * radius - 1], taps)
+    out = arithmetic.empty(count)
+    for part in arithmetic.parts(count, 2 * radius):
+        places = (place + ratio * arithmetic.arange(count)[part])[:, None]
+        nodes = xp.floor(places) + offsets
+        near = xp.reshape(xp.take(padded, xp.astype(xp.reshape(nodes, (-1,)), xp.int64)), nodes.shape)
+        out[part] = xp.vecdot(xp.exp(xp.square(nodes - (places + radius - 1)) * rate + log_weight), near)
+    return out
 
 
 def _section(arithmetic: Arithmetic, values: Array, first: int, size: int) -> Array:
