@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+import oabench as oa
 from oabench._checks import one_of
 from oabench._errors import InputError
-from oabench.cli.options import numbers
+from oabench.cli.options import numbers, spare
 from oabench.cli.output import AsJson, CsvPath, PlotPath, note, print_json, print_table, write_records
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ def simulate(
     arms: Annotated[str | None, _listing("The arms' means, such as 0.9,0.8.")] = None,
     sds: Annotated[str | None, _listing("Makes the arms Gaussian: one sd, or one for each.")] = None,
     policy: Annotated[list[str] | None, _listing(POLICIES)] = None,
+    rule: Annotated[list[Path] | None, Option(help="A stored rule to play. May be repeated.")] = None,
     alpha: Annotated[str | None, _listing("For ucb2; 0.001 by default. Each value is run.")] = None,
     c: Annotated[str | None, Option("--c", metavar="LIST", help="For epsilon-greedy: exploration.")] = None,
     d: Annotated[str | None, Option("--d", metavar="LIST", help="For epsilon-greedy: least gap.")] = None,
@@ -44,15 +46,20 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Simulate UCB1 and other bandit policies on Bernoulli or Gaussian arms."""
+    from attrs import evolve
+
     from oabench._bandits.simulation.simulate import simulate
     from oabench._play.arms import Arms
 
     sizes = _numbers("batches", batches) or [None]
+    rules = {str(path): oa.load_rule(path) for path in rule or ()}
+    for path in rule or ():
+        spare(path, csv)
     if plays is None and len(sizes) == 1:
-        plays = 100_000
+        plays = next((stored.problem.items for stored in rules.values()), 100_000)
     size: dict[str, Any] = {"plays": plays, "runs": runs, "threads": threads}
     if paper:
-        if any((arms, sds, policy, alpha, c, d, batches, checkpoints, plot)):
+        if any((arms, sds, policy, rule, alpha, c, d, batches, checkpoints, plot)):
             raise InputError("--paper fixes the arms, policies, checkpoints and plots. Drop those options.")
         _experiments(size | {"seed": seed or 0}, out or Path("oabench-figures"), csv, as_json)
         return
@@ -63,13 +70,16 @@ def simulate(
     means, spreads = _numbers("arms", arms), _numbers("sds", sds)
     gaussian = Arms.of(means, spreads).gaussian
     settings = {"alpha": _numbers("alpha", alpha), "c": _numbers("c", c), "d": _numbers("d", d)}
-    players = [player._for_arms(gaussian) for player in _policies(policy or ["ucb1"], settings)]
+    names = policy or ["ucb1"] * (not rules)
+    players: list[tuple[str, Any]] = [*rules.items()]
+    players += (("", player._for_arms(gaussian)) for player in _policies(names, settings))
     size["batches"], results = sizes if len(sizes) > 1 else sizes[0], []
-    for player in players:
+    for name, player in players:
         points = _numbers("checkpoints", checkpoints)
-        results.append(simulate(means, player, seed=seed, sds=spreads, checkpoints=points, **size))
+        result = simulate(means, player, seed=seed, sds=spreads, checkpoints=points, **size)
+        results.append(evolve(result, policy=name or result.policy))
         # One seed gives every policy the same luck.
-        seed = results[0].seed
+        seed = result.seed
 
     if as_json:
         print_json(results[0] if len(results) == 1 else {"simulations": results})
@@ -94,7 +104,7 @@ def _policies(given: list[str], settings: dict[str, list[float] | None]) -> Iter
     from oabench.policies import NAMED
 
     unused = {key for key, values in settings.items() if values}
-    for name in ",".join(given).split(","):
+    for name in (name for names in given for name in names.split(",")):
         kind = NAMED[one_of("policy", name.strip().lower(), NAMED)]
         chosen = {own.name: values for own in fields(kind) if (values := settings.get(own.name))}
         if needed := [own.name for own in fields(kind) if own.default is NOTHING and own.name not in chosen]:
@@ -104,7 +114,8 @@ def _policies(given: list[str], settings: dict[str, list[float] | None]) -> Iter
             yield kind(**dict(zip(chosen, combination, strict=True)))
     if unused:
         raise InputError(
-            f"--{min(unused)} is not a setting of {', '.join(given)}. Drop it, or change --policy."
+            f"--{min(unused)} is not a setting of {', '.join(given) or 'a rule'}. "
+            "Drop it, or change --policy."
         )
 
 

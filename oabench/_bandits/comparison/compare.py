@@ -38,4 +38,9 @@ def compare(
     if not isinstance(problem, Problem):
         raise InputError("problem must be a Problem, such as read_problem(path).")
     runs, seed = whole("runs", runs, 100, MOST_RUNS), whole("seed", seed, 0)
+    if (problem.incumbent, problem.outcome) != ("known", "gaussian"):
+        raise InputError(
+            f"The model of {problem.model.name} does not offer compare. "
+            "`simulate` plays its rules, and any policy in its batches."
+        )
     return on_one_arm(problem, runs, seed, rules, rivals)

@@ -64,7 +64,7 @@ def on_one_arm(
 
 def _adapted(problem: Problem, name: str, given: Any) -> Rule | Chooser:
     if isinstance(given, Rule):
-        if (given.problem.sizes, given.units) != (problem.sizes, problem.units):
+        if (given.problem.schedule, given.units) != (problem.schedule, problem.units):
             raise InputError(f"{name} must be a Rule with the problem's batches, packets and units.")
         if given.skip_probability and problem.forced:
             raise InputError(f"{name} may skip the first batch, which this problem forces.")

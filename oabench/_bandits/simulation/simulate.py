@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,9 @@ from oabench._play.arms import Arms
 from oabench.policies import Policy, PolicyLike
 from oabench_backends.numerics.types import Floats
 
+if TYPE_CHECKING:
+    from oabench._solver.rule import Rule
+
 MOST_PLAYS = 10**12
 MOST_RUNS = MOST_BATCHES = 10**7
 MOST_TALLIES = 10**8  # runs times checkpoints, at 16 bytes each
@@ -22,7 +26,7 @@ QUANTILES = (0.05, 0.5, 0.95, 1.0)
 
 def simulate(
     arms: Iterable[float],
-    policy: PolicyLike,
+    policy: "PolicyLike | Rule",
     plays: int | None = None,
     runs: int = 100,
     seed: int | None = None,
@@ -37,8 +41,9 @@ def simulate(
 
     Args:
         arms: The arms' means. They are Bernoulli unless `sds` is given.
-        policy: A name such as "ucb1", one of `oabench.policies`, or an index function.
-        plays: The horizon. A list of batches sets it.
+        policy: A name such as "ucb1", one of `oabench.policies`, an index function, or a solved `Rule`.
+            A rule plays the incumbent and the challenger, in that order, or its two unknown arms.
+        plays: The horizon. A list of batches sets it, and so does a rule, for which a play is an item.
         runs: The number of independent runs.
         seed: Drawn and reported if left out. Neither checkpoints nor threads change what a seed gives.
         sds: One standard deviation, or one for each arm, which makes the arms Gaussian.
@@ -52,7 +57,13 @@ def simulate(
     1000
     """
     bandit = Arms.of(arms, sds)
-    player = Policy.of(policy)._for_arms(bandit.gaussian)
+    # Only someone who holds a rule has loaded its module, and other simulations are spared that.
+    if hasattr(policy, "boundaries"):
+        from oabench._bandits.simulation.exact_rules import checked_sizes
+
+        batches, player = checked_sizes(rule := cast("Rule", policy), bandit, plays, batches), None
+    else:
+        player = Policy.of(policy)._for_arms(bandit.gaussian)
     plays, sizes = _horizon(plays, batches)
     points = _checkpoints(checkpoints, plays)
     runs = whole("runs", runs, 1, MOST_RUNS)
@@ -63,12 +74,17 @@ def simulate(
     if not all(0 <= level <= 1 for level in levels):
         raise InputError(f"quantiles must be from 0 to 1, not {levels}.")
 
-    # Bad input is refused before Numba is loaded.
-    from oabench._bandits.simulation.runs import play_runs
+    if player:
+        # Bad input is refused before Numba is loaded.
+        from oabench._bandits.simulation.runs import play_runs
 
-    found = play_runs(player._scoring(), bandit, sizes, points, runs, seed, threads, str(player))
+        found = play_runs(player._scoring(), bandit, sizes, points, runs, seed, threads, str(player))
+    else:
+        from oabench._bandits.simulation.exact_rules import play_rule
+
+        found = play_rule(rule, bandit, points, runs, seed)
     return Simulation(
-        str(player),
+        str(player or "rule"),
         tuple(bandit.means.tolist()),
         tuple(bandit.sds.tolist()) if bandit.gaussian else None,
         runs,
@@ -78,7 +94,7 @@ def simulate(
         *_summary(np.divide(found.best_plays, points[:, None], out=found.best_plays), levels),
         found.mistakes / runs / max(1, int(np.count_nonzero(bandit.gaps))),
         found.arm_plays / runs,
-        bound(player, bandit, points) if sizes is None else None,
+        bound(player, bandit, points) if player and sizes is None else None,
         None if sizes is None else len(sizes),
     )
 
