@@ -146,6 +146,8 @@ class Opening:
     def pieces(self) -> list[Callable[[], Long]]:
         """Integrals that add up to the chance of going on now and stopping after the next batch."""
         edges = self.batch.parts(mp.zero, self.border)
+        if not self.batch.chi.high:
+            return self._along_z(edges) + self._along_z([-rho for rho in edges[::-1]])
         seen = [(rho, self._pattern(rho)) for rho in scan(edges, SCAN)]
         singular = [rho for (a, p), (b, q) in pairwise(seen) for rho in self._changes(a, b, p, q)]
         low, high = edges[0], edges[-1]
@@ -153,6 +155,23 @@ class Opening:
             integrate, self._circle, tolerance=self.batch.tolerance, singular=singular, span=high - low
         )
         return [partial(over, ends) for ends in pairwise(split(low, high, edges + singular))]
+
+    def _along_z(self, edges: list[Long]) -> list[Callable[[], Long]]:
+        """The same for a batch of one packet, where v = 0."""
+        batch = self.batch
+
+        def margin(z: Long) -> Long:
+            return batch.sd * z - self.border.x(batch.sigma * abs(z))
+
+        def element(z: Long) -> Long:
+            if not batch.normal.low < z - batch.drift < batch.normal.high:
+                return mp.zero
+            stops = self.onward((batch.sigma * z) ** 2).stops(batch.sd * z, batch.tolerance)
+            return batch.normal.density(z - batch.drift) * stops
+
+        cuts = split(edges[0], edges[-1], edges + roots(margin, scan(edges, SCAN), batch.tolerance))
+        going_on = [(a, b) for a, b in pairwise(cuts) if margin((a + b) / 2) > 0]
+        return [partial(integrate, element, ends, batch.tolerance) for ends in going_on]
 
     def _circle(self, rho: Long) -> Long:
         batch = self.batch

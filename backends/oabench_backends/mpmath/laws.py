@@ -50,11 +50,23 @@ class Law:
         return mp.zero if x <= self.low else mp.one if x >= self.high else self._below(x)
 
 
+class Nothing(Law):
+    """All of the mass at 0."""
+
+    def __init__(self) -> None:
+        self.low = self.high = mp.zero
+
+    def below(self, x: Long) -> Long:
+        return mp.one if x > 0 else mp.zero
+
+
 def normal(tolerance: Long) -> Law:
     return Law(lambda z: kernels.log_normal_step(z, 1, 1), mp.zero, mp.one, tolerance, positive=False)
 
 
 def chi(dof: int, tolerance: Long) -> Law:
+    if not dof:
+        return Nothing()
     return Law(lambda v: kernels.log_root_density(v, dof, 1), mp.sqrt(dof), mp.one, tolerance, positive=True)
 
 

@@ -90,8 +90,8 @@ class Ratio(Space):
 
             return turn.expect(value, [eta for edge in table.edges for eta in _angles(w, step_sd, edge)])
 
-        if not (reach := self.reach[k - 1]):
-            return Lazy(turned)  # from a mean of zero, there is nothing to shrink
+        if not (reach := self.reach[k - 1]) or self.packets[k - 1] == 1:
+            return Lazy(turned)  # a mean of zero cannot shrink, and one packet has no deviations
         low, high = (-reach, reach) if k > 1 else sorted([self.start, mp.zero])
         between = Table.of(turned, ladder(threshold, rung * sd, low, high), self.tolerance, sd)
         shrink = laws.angle(self.weighted_dof[k - 1], self.packets[k - 1] - 1, self.tolerance)

@@ -6,7 +6,7 @@ import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.ratio import panels
-from oabench_backends.arrays.fast.ratio.step import STRAIGHT, Angles, rules
+from oabench_backends.arrays.fast.ratio.step import NO_DOF, STRAIGHT, Angles, rules
 from oabench_backends.arrays.fast.resolution import Resolution
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Array, Floats
@@ -24,7 +24,7 @@ class Chain:
         self.limit = np.sqrt(start**2 + np.cumsum(np.append(0, sd[:-1] ** 2)))
         # With no data yet, or one packet a batch, there are no deviations.
         self.has_deviations = ((dof > 0) & (extra > 0) & (self.limit > 0)).tolist()
-        self.dof_between = np.maximum(dof + extra, 1e-9)
+        self.dof_between = np.maximum(dof + extra, NO_DOF)
         # A threshold weighs one batch against all that remain, so a small batch needs more of the tails.
         tails = tail * np.minimum(len(schedule) / schedule.batches_left, 1)
         self.deviations = Angles(0 * sd, np.where(dof > 0, dof, 1), np.maximum(extra, 1), tails, signed=False)

@@ -23,7 +23,7 @@ from oabench_backends.arrays.fast.ratio.likelihood import (
 )
 from oabench_backends.arrays.fast.ratio.panels import BROADEST, LIMIT, NODES, chebyshev, nodes_of
 from oabench_backends.arrays.fast.ratio.priors import null_chain
-from oabench_backends.arrays.fast.ratio.step import push_masses
+from oabench_backends.arrays.fast.ratio.step import NO_DOF, push_masses
 from oabench_backends.arrays.fast.resolution import Resolution
 from oabench_backends.arrays.primitives import Floats1, lanes, primitive
 from oabench_backends.host import kernels
@@ -69,7 +69,7 @@ class RatioForward:
         depth = depth_of(schedule, rule)
         resolution = evolve(resolution, tail=resolution.tail * math.exp(-depth))
         chain = null_chain(schedule, resolution.tail)
-        limits = np.sqrt(-t * np.expm1(-((resolution.reach + 1) ** 2) / (n - 1)))
+        limits = np.sqrt(-t * np.expm1(-((resolution.reach + 1) ** 2) / np.maximum(n - 1, NO_DOF)))
         chain.gradings[1:, :, LIMIT] = limits[:, None]
         chain.gradings[1:, :, BROADEST] = (BROADEST_PANEL * np.sqrt(t / n / max(1, depth / 2)))[:, None]
         self.mesh = Mesh(arithmetic, chain, resolution)

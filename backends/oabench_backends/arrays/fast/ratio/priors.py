@@ -38,7 +38,7 @@ def null_chain(schedule: Schedule, tail: float) -> Chain:
 
 def likelihoods(schedule: Schedule, effects: Floats) -> tuple[Floats, Floats, Floats]:
     """For each stage: z for each unit of w and the tilt at x = 0, for each effect; and the remainder."""
-    n, t = np.maximum(schedule.used, 2), np.array(schedule.elapsed)
+    n, t = np.array([2, *schedule.used[1:]]), np.array(schedule.elapsed)
     tilts = kernels.log_tilt(0.0, t[:, None], effects, 1.0)
     return (
         kernels.laplace_argument(1.0, n[:, None], effects),

@@ -27,6 +27,7 @@ from oabench_backends.numerics.panels import gauss
 from oabench_backends.numerics.types import Array, Floats
 
 STRAIGHT = 40.0  # beyond this η, log cosh η is a straight line and the ratio no longer moves
+NO_DOF = 1e-40  # stands for 0, where η is infinite: a lone first packet shows only its sign
 LADDER = 4 * 1.12 ** np.arange(48.0)  # distances from the mode at which to look for the tails, in sds
 FIRST_PIECE = 12.0  # at fineness 1, in sds
 LONGEST_FIRST_PIECE = 1.5  # the density has poles at ±iπ/2
@@ -61,6 +62,7 @@ class Angles:
 
     def steps(self, fineness: float) -> Floats:
         first = np.minimum(FIRST_PIECE * self.width, LONGEST_FIRST_PIECE) / math.sqrt(fineness)
+        first = np.where(self._heads[DOF] > NO_DOF, first, self.high)
         farthest = np.maximum(self.high - self.mode, self.mode - self.low) / first
         count = math.ceil(math.log(farthest.max(initial=1), LENGTHENING))
         distances = LENGTHENING ** np.arange(count + 1.0)
