@@ -1,14 +1,24 @@
 """Tables as text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from oabench._output.text import printable
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     """Aligned columns that are never wrapped or cut, with floats to six figures."""
-    cells = [[f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+    cells = [
+        [f"{cell:.6g}" if isinstance(cell, float) else printable(str(cell)) for cell in row] for row in rows
+    ]
+    header = list(map(printable, header))
     widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *cells))
+
+
+def record_table(records: Sequence[Mapping[str, Any]]) -> str:
+    """The same, from a result's `rows()`."""
+    return table(list(records[0]), (list(record.values()) for record in records)) if records else ""
 
 
 def listing(counts: Sequence[int]) -> str:
