@@ -19,6 +19,8 @@ from ._errors import ToleranceError as ToleranceError
 from ._minimax import BracketError as BracketError
 from ._minimax import Game as Game
 from ._minimax import minimax as minimax
+from ._minimax.sizes import Sizes as Sizes
+from ._minimax.sizes import best_sizes as best_sizes
 from ._problem.file import read_problem as read_problem
 from ._problem.parameters import Parameters as Parameters
 from ._problem.priors import Atoms as Atoms
