@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 from attrs import frozen
 
-from oabench._checks import finite, positive
+from oabench._checks import finite, positive, quoted
 from oabench._errors import InputError
+from oabench._output.text import counted
 from oabench_backends.numerics.types import Floats
 
 MOST_ARMS = 100_000
@@ -25,7 +26,7 @@ class Arms:
     @classmethod
     def of(cls, arms: Iterable[float], sds: float | Iterable[float] | None) -> Self:
         if isinstance(arms, str | Mapping) or not isinstance(arms, Iterable):
-            raise InputError(f"arms must list the arms' means, such as [0.9, 0.8], not {arms!r}.")
+            raise InputError(f"arms must list the arms' means, such as [0.9, 0.8], not {quoted(arms)}.")
         means = np.array([finite("Each of arms", mean) for mean in arms])
         if not 1 <= len(means) <= MOST_ARMS:
             raise InputError(f"arms must list from 1 to {MOST_ARMS:,} means, not {len(means):,}.")
@@ -37,7 +38,7 @@ class Arms:
         spreads = np.array([positive("Each of sds", sd) for sd in listed])
         if len(spreads) not in (1, len(means)):
             raise InputError(
-                f"sds has {len(spreads)} values for {len(means)} arms. Give one, or one for each."
+                f"sds has {len(spreads)} values for {counted(len(means), 'arm')}. Give one, or one for each."
             )
         if max(abs(means).max(), spreads.max(), 1 / spreads.min()) > LARGEST:
             raise InputError(f"arms must be within ±{LARGEST}, and sds from {1 / LARGEST} to {LARGEST}.")

@@ -7,11 +7,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from oabench._checks import whole
 from oabench._errors import InputError
 from oabench._output.files import PathLike
+from oabench._output.results import Result
 from oabench._output.tables import table
 from oabench._output.text import counted
 from oabench._sweep.cells import Cells, read_cells
@@ -26,14 +27,25 @@ MOST_WORKERS = 1_024
 SHOWN_ROWS = 40
 
 
+class Rows(list[dict[str, Any]]):
+    """A list that may also be called, as other results' `rows()` are."""
+
+    def __call__(self) -> list[dict[str, Any]]:
+        return list(self)
+
+
 @frozen(repr=False)
-class Sweep:
-    """`rows` are in the grid's order, and each has every column: the swept keys, results, status and message.
+class Sweep(Result):
+    """`rows()` are in the grid's order, and each has every column: swept keys, results, status and message.
 
     Of the `cells`, `resumed` were found in the journal, and `failed` have a message.
+
+    >>> result = sweep({"job": "index", "horizon": 5, "sweep": {"observed": [1, 2]}}, workers=1)
+    >>> [row["status"] for row in result.rows()]
+    ['ok', 'ok']
     """
 
-    rows: list[dict[str, Any]]
+    rows: Rows = field(converter=Rows)
     cells: int
     resumed: int
     failed: int
@@ -67,8 +79,17 @@ def sweep(
 ) -> Sweep:
     """Runs every cell of a sweep file, or of a mapping with the same keys, on local cores or a Dask cluster.
 
-    Each result is saved in `journal` as it comes, and a later call resumes from there. The journal of
-    NAME.toml defaults to NAME.journal; a mapping has none unless it is given one.
+    Args:
+        source: The file's path, or the mapping.
+        journal: Where each result is saved as it comes, and a later call resumes from. That of NAME.toml is
+            NAME.journal by default; a mapping has none unless it is given one.
+        workers: The number of local processes; one for each core by default.
+        scheduler: The address of a Dask scheduler, in place of local workers.
+        retry_failed: Whether to run the journal's failed cells again.
+        restart: Whether to discard the journal's results.
+
+    >>> sweep({"job": "index", "horizon": 5, "sweep": {"observed": [1, 2]}}, workers=1)
+    Sweep(cells=2, resumed=0, failed=0)
     """
     if scheduler is not None and workers is not None:
         raise InputError("A cluster has its own workers. Give workers or scheduler, not both.")

@@ -23,8 +23,6 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Rank UCB, greedy, Thompson and other heuristics by worst regret, against the minimax rule."""
-    from attrs import asdict
-
     for source in (problem, *(rule or ())):
         spare(source, csv)
     rules = {str(path): oa.load_rule(path) for path in rule or ()}
@@ -36,7 +34,7 @@ def compare(
     else:
         print(found)
     if csv:
-        write_records(csv, [asdict(one, filter=lambda field, _: bool(field.repr)) for one in found.entries])
+        write_records(csv, found.rows())
     if plot:
         found.plot(plot)
         note(f"Wrote {plot}")

@@ -79,7 +79,9 @@ def simulated_regret(
         width, n = min(step, runs - start), 0
         plays, total, squares, mistakes = np.zeros((4, len(alpha), width), SINGLE)
         for packets in sizes:
-            chosen = chooser(Seen(n, plays, effect, total, squares, sd, rng)) if n else np.True_
+            # Without a stated variance, a policy needs two plays to have a scale.
+            is_free = n > (sd is None)
+            chosen = chooser(Seen(n, plays, effect, total, squares, sd, rng)) if is_free else np.True_
             taken, z = chosen.astype(SINGLE), world.standard_normal(width, SINGLE)
             plays += taken * packets
             total += taken * (z * packets**0.5)

@@ -99,8 +99,8 @@ def _ucb2(scale: float, seen: Seen) -> Array:
 
 def _ucb1_normal(scale: float, seen: Seen) -> Array:
     """The scale acts as if on √(ln n), so on the forced plays too."""
-    index = formulas.ucb1_normal(seen.mean, seen.variance, seen.plays, scale**2 * seen.log_n)
-    return (index > 0) | (seen.plays < scale**2 * float(formulas.ucb1_normal_quota(seen.n + 1)))
+    index = formulas.ucb1_normal(seen.mean, seen.variance, np.maximum(seen.plays, 2), scale**2 * seen.log_n)
+    return (index > 0) | (seen.plays < max(2, scale**2 * float(formulas.ucb1_normal_quota(seen.n + 1))))
 
 
 def _thompson(scale: float, seen: Seen) -> Array:

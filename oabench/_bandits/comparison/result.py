@@ -1,15 +1,19 @@
 """What a comparison found, in the problem's units."""
 
-import math
+import os
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from attrs import field, frozen
+from attrs import asdict, field, frozen
 
-from oabench._output.files import PathLike
+from oabench._output.results import Result, Target, drawn
 from oabench._output.tables import table
 from oabench_backends.numerics.types import Floats
 
-MOST_MULTIPLE = 12  # of the minimax value, on a plot
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TITLES = "As usually set", "Tuned to this problem"
+KEY = "Solid: exact. Dashed: simulated, ± 2 standard errors. Dotted: the minimax value."
 
 
 @frozen(eq=False, kw_only=True)
@@ -37,10 +41,15 @@ class Entry:
 
 
 @frozen(eq=False, repr=False)
-class Comparison:
+class Comparison(Result):
     """The minimax rule first, then the rest from best to worst. Curves are at `beta`, the largest variance.
 
     Every regret is the problem's criterion: less the first batch's cost if avoidable, per √β if scale-free.
+
+    >>> import oabench as oa
+    >>> problem = oa.Problem(batches=4, packets=5, parameters=oa.Parameters(alpha=(-5, 5), beta=1))
+    >>> [row["policy"] for row in oa.compare(problem, rivals=["greedy"]).rows()]
+    ['minimax', 'greedy']
     """
 
     minimax_value: float
@@ -77,36 +86,33 @@ class Comparison:
         )
         return table([*header, self.names[1]], rows)
 
-    def plot(self, path: PathLike) -> None:
-        """Draws the regret against α to a PNG, SVG or PDF file."""
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat record for each entry, as for a data frame."""
+        return [asdict(entry, filter=lambda own, _: bool(own.repr)) for entry in self.entries]
+
+    def plot(self, ax: Target = None, tuned: bool = True) -> "Axes":
+        """Draws the regret against α on the Axes `ax`, or on new ones, and returns them.
+
+        Each policy is at its best setting if `tuned`, and otherwise at its usual one. A PNG, SVG or PDF file
+        in place of `ax` gets both, side by side.
+        """
+        usual, best = ([entry for entry in self.entries[1:] if entry.tuned == own] for own in (False, True))
+        if not (isinstance(ax, str | os.PathLike) and best):
+            tunable = {entry.policy for entry in best}
+            shown = best + [entry for entry in usual if entry.policy not in tunable] if tuned else usual
+            return drawn(lambda axes: self._draw(axes, shown), ax)
         from oabench._output.figures import figure
 
-        (best, *others), alpha, value = self.entries, self.alpha, self.minimax_value
-        colours = {
-            name: f"C{number}" for number, name in enumerate(sorted({entry.policy for entry in others}))
-        }
-        with figure(path, width=12, height=6) as canvas:
-            for axes, tuned in zip(canvas.subplots(1, 2), (False, True), strict=True):
-                shown = [entry for entry in others if entry.tuned == tuned]
-                lines = axes.plot(alpha, best.regret, color="black", linewidth=2.5, zorder=3)
-                for entry in shown:
-                    colour, margin = colours[entry.policy], 2 * entry.standard_error
-                    lines += axes.plot(alpha, entry.regret, "-" if entry.exact else "--", color=colour)
-                    axes.fill_between(
-                        alpha, entry.regret - margin, entry.regret + margin, color=colour, alpha=0.15, lw=0
-                    )
-                # A far worse regret would flatten every other curve.
-                top = max(entry.regret.max() for entry in (best, *shown) if math.isfinite(entry.worst_regret))
-                axes.set_ylim(0, 1.08 * (np.clip(top, value, MOST_MULTIPLE * value) or top) or None)
-                axes.axhline(value, color="black", linewidth=0.8, linestyle=":")
-                finest = np.diff(alpha).min(initial=math.inf)
-                if np.ptp(alpha) > 400 * finest:
-                    axes.set_xscale("symlog", linthresh=10.0 ** round(math.log10(10 * finest)), linscale=0.5)
-                    axes.xaxis.set_major_formatter("{x:g}")
-                axes.set(title="Tuned to this problem" if tuned else "As usually set", ylabel=self.measure)
-                axes.set_xlabel("{}, at {} = {:g}".format(*self.names, self.beta))
-                labels = [entry.label for entry in (best, *shown)]
-                axes.legend(lines, labels, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=2)
-            canvas.suptitle(
-                "Solid: exact. Dashed: simulated, ± 2 standard errors. Dotted: the minimax value.", size=10
-            )
+        with figure(ax, width=12, height=6) as canvas:
+            panels: list[Axes] = [canvas.add_subplot(1, 2, number) for number in (1, 2)]
+            for axes, shown, title in zip(panels, (usual, best), TITLES, strict=True):
+                self._draw(axes, shown)
+                axes.set_title(title)
+            canvas.suptitle(KEY, size=10)
+        return panels[tuned]
+
+    def _draw(self, axes: "Axes", shown: list[Entry]) -> None:
+        from oabench._bandits.comparison.plot import draw_curves
+
+        draw_curves(axes, self.alpha, self.minimax_value, self.entries, shown)
+        axes.set(xlabel="{}, at {} = {:g}".format(*self.names, self.beta), ylabel=self.measure)

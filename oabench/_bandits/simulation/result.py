@@ -1,22 +1,32 @@
 """What a simulation found."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
 from oabench._bandits.simulation.bounds import Bound
+from oabench._output.results import Picture
 from oabench._output.tables import table
+from oabench._output.text import counted, printable
 from oabench_backends.numerics.types import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @frozen(eq=False, repr=False)
-class Simulation:
+class Simulation(Picture):
     """Arrays run over the checkpoints in `plays`, and quantiles are keyed by their level.
 
     The regret of a run is Σ Δⱼ·nⱼ. `worse_arm_chance` is the chance that the checkpoint's own play was of a
     given worse arm, averaged over those arms. `arm_plays` is each arm's mean number of plays at the horizon.
+    `batches` is their number, or None if every play was chosen. `plot` draws the regret.
+
+    >>> import oabench as oa
+    >>> [row["plays"] for row in oa.simulate([0.9, 0.6], "ucb1", plays=10).rows()]
+    [1, 2, 5, 10]
     """
 
     policy: str
@@ -39,12 +49,14 @@ class Simulation:
     def __repr__(self) -> str:
         return (
             f"Simulation({self.policy}: regret {self.mean_regret[-1]:.6g} ± {self.standard_error[-1]:.2g}, "
-            f"best share {self.best_share[-1]:.4f} at {self.plays[-1]:,} plays; "
+            f"best share {self.best_share[-1]:.4f} at {counted(int(self.plays[-1]), 'play')}; "
             f"runs={self.runs}, seed={self.seed})"
         )
 
     def __str__(self) -> str:
-        title = f"{self.policy}: {self.runs:,} runs, seed {self.seed}"
+        title = f"{printable(self.policy)}: {counted(self.runs, 'run')}, seed {self.seed}"
+        if self.batches:
+            title += f", in {counted(self.batches, 'batch')}"
         if self.bound:
             title += f"; the bound is Theorem {self.bound.theorem}'s, on {self.bound.of}"
         return f"{title}\n{table(self._header(), map(self._cells, range(len(self.plays))))}"
@@ -67,6 +79,11 @@ class Simulation:
             | dict(zip(("bound", "bound_of", "vacuous"), self._bound_at(at), strict=True))
             for at in range(len(self.plays))
         ]
+
+    def _draw(self, axes: "Axes") -> None:
+        from oabench._bandits.simulation.plot import draw_regret
+
+        draw_regret(axes, self)
 
     def _bound_at(self, at: int) -> tuple[float, str, bool] | tuple[None, None, None]:
         if not self.bound or np.isnan(self.bound.values[at]):

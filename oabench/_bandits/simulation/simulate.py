@@ -11,6 +11,7 @@ from oabench._bandits.simulation.bounds import bound
 from oabench._bandits.simulation.result import Simulation
 from oabench._checks import finite, listed, whole
 from oabench._errors import InputError
+from oabench._output.text import counted
 from oabench._play.arms import Arms
 from oabench.policies import Policy, PolicyLike
 from oabench_backends.numerics.types import Floats
@@ -67,7 +68,7 @@ def simulate(
     plays, sizes = _horizon(plays, batches)
     points = _checkpoints(checkpoints, plays)
     runs = whole("runs", runs, 1, MOST_RUNS)
-    whole(f"With {len(points):,} checkpoints, runs", runs, 1, MOST_TALLIES // len(points))
+    whole(f"With {counted(len(points), 'checkpoint')}, runs", runs, 1, MOST_TALLIES // len(points))
     seed = secrets.randbits(32) if seed is None else whole("seed", seed, 0)
     threads = None if threads is None else whole("threads", threads, 1)
     levels = [finite("Each of quantiles", level) for level in _listed("quantiles", quantiles)]
