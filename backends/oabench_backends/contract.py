@@ -126,6 +126,7 @@ class Pass:
 class Quadrature:
     """Two generators of ever finer discretisations, which end when the next would cost too much.
 
+    Steps that nothing finer could improve on are yielded twice, and run once: their error is their floor.
     `backward` is sent each pass, which may guide the next. Without `forward`, it is also given the jobs of
     regrets, one point at a time. Either raises `InputError` for a job that is too large.
     """

@@ -1,7 +1,9 @@
 """The minimax rule, with a bracket on its value."""
 
 import math
-from typing import Unpack
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from oabench._checks import positive
 from oabench._errors import BackendError, InputError, ToleranceError
@@ -12,7 +14,11 @@ from oabench._minimax.region import Region, is_scale_free
 from oabench._minimax.search import search
 from oabench._problem.problem import Problem
 from oabench._problem.settings import Overrides, Solver
+from oabench_backends.capabilities import Feature
 from oabench_backends.progress import watched
+
+if TYPE_CHECKING:
+    from oabench._minimax.counts.bracket import CountBracket
 
 __all__ = ["BracketError", "Game", "SearchInterrupt", "minimax"]
 
@@ -32,6 +38,32 @@ def minimax(problem: Problem, *, time_limit: float | None = None, **settings: Un
     if solver.digits or solver.quadrature in ("paper", "precise"):
         raise BackendError("minimax needs a tolerance, and the quadrature 'fast' of the default backend.")
     solver.require(problem.schedule.model)
+    bracket, close, game_so_far, income = (_on_counts if problem.outcome == "bernoulli" else _gaussian)(
+        problem, solver
+    )
+    try:
+        with watched(
+            lambda: f"Bracket [{bracket.lower * income:.9g}, {bracket.upper * income:.9g}]", seconds
+        ):
+            reason = close()
+    except KeyboardInterrupt:
+        raise SearchInterrupt(game_so_far()) from None
+    except TimeoutError:
+        reason = f"The time limit of {seconds:g} s ran out. Use its rule, or allow more time."
+    game = game_so_far()
+    if not bracket.upper - bracket.lower <= solver.tolerance:
+        raise BracketError(game, f" to the tolerance {solver.tolerance:g}. {reason}")
+    return game
+
+
+class _Search(NamedTuple):
+    bracket: "Bracket | CountBracket"
+    close: Callable[[], str]
+    game: Callable[[], Game]
+    income: float
+
+
+def _gaussian(problem: Problem, solver: Solver) -> _Search:
     region, avoidable = Region.of(problem, FIRST_REACH), problem.criterion == "avoidable"
     if region.unbounded and not avoidable:
         raise InputError(
@@ -40,19 +72,19 @@ def minimax(problem: Problem, *, time_limit: float | None = None, **settings: Un
     oracle = Oracle(solver, problem.schedule, problem.forced, avoidable, is_scale_free(problem))
     bracket = Bracket(oracle, region, solver.tolerance)
     income = 1.0 if oracle.scale_free else float(problem.units.income)
-    try:
-        with watched(
-            lambda: f"Bracket [{bracket.lower * income:.9g}, {bracket.upper * income:.9g}]", seconds
-        ):
-            reason = _close(bracket)
-    except KeyboardInterrupt:
-        raise SearchInterrupt(game_of(problem, bracket, income)) from None
-    except TimeoutError:
-        reason = f"The time limit of {seconds:g} s ran out. Use its rule, or allow more time."
-    game = game_of(problem, bracket, income)
-    if not bracket.upper - bracket.lower <= solver.tolerance:
-        raise BracketError(game, f" to the tolerance {solver.tolerance:g}. {reason}")
-    return game
+    return _Search(bracket, partial(_close, bracket), partial(game_of, problem, bracket, income), income)
+
+
+def _on_counts(problem: Problem, solver: Solver) -> _Search:
+    from oabench._minimax.counts.bracket import CountBracket
+
+    if problem.incumbent == "unknown":
+        raise InputError(
+            f"The model of {problem.model.name} does not offer {Feature.MINIMAX.value}. Use solve."
+        )
+    solver.require(Feature.MINIMAX)
+    bracket = CountBracket(problem, solver)
+    return _Search(bracket, bracket.close, bracket.game, 1.0)
 
 
 def _close(bracket: Bracket) -> str:

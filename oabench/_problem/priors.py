@@ -174,6 +174,11 @@ class BetaPair:
     second: Beta
     largest_variance = None
 
+    @property
+    def differ(self) -> bool:
+        """Even as the floats that a rule's file holds."""
+        return self.first.to_dict() != self.second.to_dict()
+
     def to_dict(self) -> dict[str, Any]:
         return {Beta.KEY: [arm.to_dict()[Beta.KEY] for arm in (self.first, self.second)]}
 

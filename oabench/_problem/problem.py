@@ -14,6 +14,7 @@ from oabench._problem.priors import Beta, BetaPair, Density, Normal, Prior
 from oabench._problem.settings import Settings
 from oabench._problem.units import Units
 from oabench_backends.model.control import ControlSchedule
+from oabench_backends.model.counts import CountSchedule, TwoCountSchedule
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.model.two_arms import TwoArmSchedule
 from oabench_backends.numerics.types import Real
@@ -22,6 +23,7 @@ MOST_BATCHES = 10_000
 MOST_TWO_ARM_BATCHES = 1_000
 MOST_PACKETS = 10**10
 MOST_PACKET_SIZE = 10**12
+ABSOLUTE_SD = 100  # of all items' successes; beyond it a tolerance grows with it, as the risks do
 MODEL_KEYS = ("split", "ship_from", "baseline")
 
 
@@ -116,6 +118,7 @@ class Problem(Settings):
             raise InputError("Two Gaussian arms do not offer unequal batches. Give batches and one packets.")
         if self.outcome == "gaussian":
             whole("With two Gaussian arms, the number of batches", self.batches, 2, MOST_TWO_ARM_BATCHES)
+        whole("With two arms, the number of batches", self.batches, 2)
 
     @property
     def _forcing_key(self) -> str:
@@ -146,8 +149,12 @@ class Problem(Settings):
 
     @cached_property
     def schedule(self) -> Schedule:
+        if self.baseline is not None:
+            return CountSchedule.in_items(self.sizes, self.baseline)
         if self.outcome == "bernoulli":
-            raise InputError(f"The model of {self.model.name} cannot be solved yet.")
+            return TwoCountSchedule.in_items(
+                self.sizes, 2 if isinstance(self.prior, BetaPair) and self.prior.differ else 1
+            )
         if self.split is not None and self.ship_from is not None:
             splits = self.split if isinstance(self.split, tuple) else (self.split,) * (self.batches - 1)
             return ControlSchedule.split_by(self.sizes, splits, self.ship_from)
@@ -174,6 +181,8 @@ class Problem(Settings):
 
     @property
     def units(self) -> Units:
+        if isinstance(self.schedule, CountSchedule):
+            return Units(accuracy=max(self.schedule.sd / ABSOLUTE_SD, 1))
         return Units.of(self.largest_variance, self.items, self.packet_size)
 
     def to_dict(self) -> dict[str, Any]:

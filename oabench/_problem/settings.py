@@ -95,6 +95,7 @@ class Solver:
         if settings.digits and settings.tolerance:
             raise InputError("Give tolerance or digits, not both.")
         tolerance = 10.0**-settings.digits if settings.digits else settings.tolerance or DEFAULT_TOLERANCE
+        tolerance *= 1 if settings.digits else units.accuracy
         grid, income, squares = settings.grid, float(units.income), float(units.squares)
         if grid and quadrature == "paper":
             grid = Grid(

@@ -20,6 +20,7 @@ class Units:
     squares: Real = 1.0  # s
     mean: Real = 1.0  # α
     variance: Real = 1.0  # β
+    accuracy: float = 1.0  # what a tolerance is multiplied by
 
     @classmethod
     def of(cls, largest_variance: Real | None, items: int, packet_size: int) -> Self:

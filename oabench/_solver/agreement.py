@@ -8,6 +8,7 @@ from attrs import astuple, frozen
 from oabench._errors import InputError
 from oabench._problem.priors import NormalInverseGamma
 from oabench._solver.bayes import Solution, solve
+from oabench._solver.counts import limit_gap
 from oabench._solver.rule import Rule
 from oabench_backends.contract import Backend, Number
 from oabench_backends.model.boundaries import Boundary, Threshold
@@ -59,6 +60,8 @@ def cross_check(
 
 def _threshold_gap(one: Rule, other: Rule) -> float:
     schedule, gaps = one.problem.schedule, [0.0]
+    if one.problem.outcome == "bernoulli":
+        return limit_gap(schedule, one.boundaries, other.boundaries, LIKELY)
     variances = np.geomspace(*_variances(one), 9)[:, None]
     for k, pair in enumerate(zip(one.boundaries, other.boundaries, strict=True), start=1):
         n, t = schedule.used[k], schedule.information[schedule.lines(k)]

@@ -9,8 +9,10 @@ from attrs import asdict
 
 from oabench._checks import finite, positive, whole
 from oabench._errors import InputError
+from oabench._solver.counts import choices_from_dict, choices_to_dict
 from oabench_backends.model.boundaries import Boundary, Cone, Curve, Function, Level, Odds, Shrunk
 from oabench_backends.model.control import Band
+from oabench_backends.model.counts import Choices, Limit, TwoCountSchedule
 from oabench_backends.model.mixture import Mixture
 from oabench_backends.model.priors import Points
 from oabench_backends.model.schedule import Schedule
@@ -31,6 +33,8 @@ def _to_dict(boundary: Boundary, mixtures: list[Mixture]) -> dict[str, Any]:
         raise InputError(
             "A rule made from a function is code, and cannot be saved. Keep the function instead."
         )
+    if isinstance(boundary, Choices):
+        return choices_to_dict(boundary)
     if isinstance(boundary, Odds):
         table = {
             "edges": list(boundary.edges),
@@ -64,6 +68,11 @@ def _from_dict(stored: Any, mixtures: list[Mixture], schedule: Schedule, k: int)
     match stored:
         case {"kind": "level", "x": x, **rest} if not rest:
             return Level(_extended("x", x))
+        case {"kind": "limit", "x": x, **rest} if not rest:
+            return Limit(finite("x", x))
+        case {"kind": "choices", **rest} if isinstance(schedule, TwoCountSchedule):
+            if choices := choices_from_dict(rest, schedule, k):
+                return choices
         case {"kind": "band", "low": low, "high": high, **rest} if not rest:
             return Band(_extended("low", low), _extended("high", high))
         case {"kind": "switches", "x": [*thresholds], **rest} if not rest:

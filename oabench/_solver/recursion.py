@@ -65,10 +65,10 @@ def refine(
     job: Job, refinements: Generator[Steps, Any, None], evaluate: Callable[[Steps], Outcome[Extra]]
 ) -> Estimate[Extra]:
     """Evaluates ever finer steps until two agree within the tolerance. A user's grid is only compared."""
-    coarse, error = None, None
+    coarse, error, before = None, None, None
     while steps := _finer(refinements, coarse):
-        fine = evaluate(steps)
-        values = fine.values
+        fine = coarse if coarse and steps is before else evaluate(steps)
+        values, before = fine.values, steps
         allowed = job.tolerance * (float(values[-1] if job.forced else min(values)) / 2 if job.digits else 1)
         if not (job.grid or job.digits) and steps.floor > allowed:
             error = steps.floor

@@ -13,10 +13,12 @@ from oabench._errors import InputError
 from oabench._problem.settings import Overrides, Settings, Solver
 from oabench._problem.units import invariant
 from oabench._solver.bayes import bayes
+from oabench._solver.counts import second_rates
 from oabench._solver.recursion import Estimate, Outcome, backward, forward, refine
 from oabench._solver.rule import Rule
 from oabench_backends.contract import Backward, Forward, Job, Pass
 from oabench_backends.model.boundaries import Boundary
+from oabench_backends.model.counts import ItemSchedule
 from oabench_backends.model.priors import Points
 from oabench_backends.model.schedule import Course, Schedule
 from oabench_backends.numerics.types import Floats, Real, exact
@@ -47,7 +49,10 @@ class Profile:
 def regret(
     rule: Rule, alpha: ArrayLike, beta: ArrayLike | None = None, **settings: Unpack[Overrides]
 ) -> NDArray[Any]:
-    """The regret (1) of `rule` at each point, in the problem's units. Takes the settings of `solve`."""
+    """The regret (1) of `rule` at each point, in the problem's units. Takes the settings of `solve`.
+
+    With Bernoulli outcomes, `alpha` is the challenger's rate. With two such arms, `beta` is the second's.
+    """
     return _profile(rule, alpha, beta, settings, chances_count=False).regret
 
 
@@ -63,11 +68,13 @@ def _profile(
 ) -> Profile:
     if not isinstance(rule, Rule):
         raise InputError("rule must be a Rule, such as solve(problem).rule or load_rule(path).")
+    if on_counts := rule.problem.outcome == "bernoulli":
+        beta = second_rates(rule.problem, alpha, beta)
     beta = rule.variance if beta is None else beta
     if beta is None:
         raise InputError("Give beta, the variances to evaluate the rule at.")
     means, variances = broadcast(alpha=alpha, beta=beta)
-    if (variances <= 0).any():
+    if not on_counts and (variances <= 0).any():
         raise InputError(f"beta must be above 0, not {variances.min()}.")
     schedule, units, skip = rule.problem.schedule, rule.units, rule.skip_probability
     whole("The number of points", means.size, 1, min(MOST_POINTS, MOST_CHANCES // len(schedule)))
@@ -135,7 +142,7 @@ def regrets(
 
     def at_one_job(job: Job) -> Estimate[Any]:
         # Never trying the challenger has a closed form, and its 0 has no digits to refine.
-        if skip == 1:
+        if skip == 1 and not isinstance(schedule, ItemSchedule):
             return bayes(solver, schedule, job.prior)
         return refine(job, solver.backward(job), at_one_point)
 

@@ -21,11 +21,13 @@ from oabench._problem.file import problem_from_dict
 from oabench._problem.problem import Problem
 from oabench._problem.settings import Settings
 from oabench._problem.units import Units
+from oabench._solver import counts
 from oabench._solver.boundary_format import boundaries_from_dict, boundaries_to_dict
 from oabench_backends.capabilities import Feature
 from oabench_backends.host import kernels
 from oabench_backends.model.boundaries import Boundary, Cone, Function, Level, margin
 from oabench_backends.model.control import Band, ControlSchedule
+from oabench_backends.model.counts import Choices, CountSchedule, Limit, TwoCountSchedule
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.model.two_arms import Switches, TwoArmSchedule
 from oabench_backends.numerics.types import Flags, Floats, Real
@@ -102,6 +104,19 @@ class Rule:
         return cls(problem, 0.0, bands)
 
     @classmethod
+    def from_limits(cls, problem: Problem, continue_above: Iterable[float]) -> Self:
+        """The rule for a Bernoulli `problem` that goes on above `continue_above` successes, by look.
+
+        A limit of −1 never stops. One of 2.25 goes on at 3 successes with the chance 0.75.
+
+        >>> import oabench as oa
+        >>> problem = oa.Problem(packets=[10, 90], outcome="bernoulli", baseline=0.5)
+        >>> oa.Rule.from_limits(problem, [3]).continues(1, [3, 4]).tolist()
+        [False, True]
+        """
+        return cls(problem, 0.0, counts.limits_for(problem, continue_above))
+
+    @classmethod
     def from_function(
         cls, problem: Problem, function: Callable[..., Any], skip_probability: float = 0.0
     ) -> Self:
@@ -127,6 +142,8 @@ class Rule:
 
     @property
     def units(self) -> Units:
+        if self.problem.outcome == "bernoulli":
+            return self.problem.units
         return Units.of(self.largest_variance, self.problem.items, self.problem.packet_size)
 
     @property
@@ -151,6 +168,7 @@ class Rule:
             yield j, (now := stage == j), [column[now] for column in columns]
 
     def _lacks(self, method: str, remedy: str) -> InputError:
+        remedy = "chance_of_first" if isinstance(self.problem.schedule, TwoCountSchedule) else remedy
         return InputError(
             f"This rule for {self.problem.model.name} does not offer `{method}`. Use `{remedy}`."
         )
@@ -159,6 +177,7 @@ class Rule:
         """Whether to run another batch after batch `k`, at the total income or score `x`. Arrays broadcast.
 
         `s`, the squared deviations, may be left out if the rule ignores it. Both are in the problem's units.
+        With Bernoulli outcomes, x counts the successes so far.
         A randomised rule gives probabilities. After the last batch there is nothing to go on with.
 
         >>> import oabench as oa
@@ -166,7 +185,9 @@ class Rule:
         >>> rule.continues(1, [-0.6, -0.4]).tolist()
         [False, True]
         """
-        if s is None and not all(isinstance(b, Level | Band | Switches) for b in self.boundaries):
+        if s is None and not all(
+            isinstance(b, Level | Band | Switches | Limit | Choices) for b in self.boundaries
+        ):
             raise InputError("This rule reads s, the sum of squared deviations. Give it too.")
         state, elapsed = {"x": x, "s": 0.0 if s is None else s}, self.problem.schedule.elapsed
         chances = np.zeros(broadcast(k=k, **state)[0].shape)
@@ -176,8 +197,11 @@ class Rule:
                     chances[now] = chance(x, s)
                 case Band(low, high):
                     chances[now] = (low < x) & (x <= high)
-                case Switches():
+                case Switches() | Choices():
                     raise self._lacks("continues", "plays_first")
+                case Limit() as limit:
+                    counts.check_counts(x, self.problem.schedule.used[j])
+                    chances[now] = limit.chance(x)
                 case boundary:
                     chances[now] = margin(boundary, x, kernels.sum_of_squares(x, s, elapsed[j])) > 0
         return (chances if ((chances > 0) & (chances < 1)).any() else chances > 0)[()]
@@ -213,15 +237,33 @@ class Rule:
         [False, True]
         """
         first = np.zeros(broadcast(k=k, count=count, x=x)[0].shape, dtype=bool)
-        for j, now, (counts, score) in self._at_stages(k, count=count, x=x):
+        for j, now, (batches, score) in self._at_stages(k, count=count, x=x):
             if not isinstance(switches := self.boundaries[j - 1], Switches):
                 raise self._lacks("plays_first", "continues")
-            if not np.isin(counts, np.arange(len(switches.x)) + 1).all():
+            if not np.isin(batches, np.arange(len(switches.x)) + 1).all():
                 raise InputError(
                     f"After batch {j}, count must be a whole number from 1 to {len(switches.x)}."
                 )
-            first[now] = score > np.take(switches.x, counts.astype(int) - 1)
+            first[now] = score > np.take(switches.x, batches.astype(int) - 1)
         return first[()]
+
+    def chance_of_first(
+        self, successes_1: ArrayLike, plays_1: ArrayLike, successes_2: ArrayLike, plays_2: ArrayLike
+    ) -> Floats:
+        """With two Bernoulli arms: the chance that the next play is of the first, given each arm's successes
+        and plays so far. It is 0 or 1, or 0.5 where both are equally good. Arrays broadcast.
+
+        >>> import oabench as oa
+        >>> keys = {"outcome": "bernoulli", "incumbent": "unknown", "prior": oa.Beta(1, 1)}
+        >>> rule = oa.solve(oa.Problem(batches=9, packets=1, **keys)).rule
+        >>> rule.chance_of_first([0, 0, 1], [0, 1, 1], 0, 0).tolist()
+        [0.5, 0.0, 1.0]
+        """
+        if not (rule := [boundary for boundary in self.boundaries if isinstance(boundary, Choices)]):
+            raise self._lacks(
+                "chance_of_first", "plays_first" if self.problem.incumbent == "unknown" else "continues"
+            )
+        return counts.chance_of_first(rule, successes_1, plays_1, successes_2, plays_2)
 
     def threshold(self, k: ArrayLike, q: ArrayLike) -> Floats:
         """The x above which the rule goes on after batch `k`, where the plain sum of squares s + x²/t is `q`.
@@ -236,7 +278,7 @@ class Rule:
         """
         found = np.full(broadcast(k=k, q=q)[0].shape, math.inf)
         for j, now, (squares,) in self._at_stages(k, q=q):
-            if isinstance(boundary := self.boundaries[j - 1], Function | Switches):
+            if isinstance(boundary := self.boundaries[j - 1], Function | Switches | Choices):
                 raise self._lacks(
                     "threshold", "continues" if isinstance(boundary, Function) else "plays_first"
                 )
@@ -246,7 +288,7 @@ class Rule:
     @property
     def continue_above_x(self) -> tuple[float, ...] | None:
         """The thresholds on the total income or the score, if the rule ignores s. Up to them it stops."""
-        if not all(isinstance(boundary, Level | Band) for boundary in self.boundaries):
+        if not all(isinstance(boundary, Level | Band | Limit) for boundary in self.boundaries):
             return None
         return tuple(self.threshold(np.arange(1, self.problem.batches), 0).tolist())
 
@@ -259,7 +301,7 @@ class Rule:
     @property
     def continue_above_z(self) -> tuple[float, ...] | None:
         """`continue_above_x` in standard deviations of x, at the problem's largest variance."""
-        return self._in_sds(self.continue_above_x)
+        return self._in_sds(self.continue_above_x) if self.problem.outcome == "gaussian" else None
 
     @property
     def ship_above_z(self) -> tuple[float, ...] | None:
@@ -350,4 +392,8 @@ def _fits(boundary: Boundary, schedule: Schedule, k: int) -> bool:
         return isinstance(boundary, Switches) and (
             len(boundary.x) == k - 1 or (k, boundary.x) == (1, (math.inf,))
         )
-    return not isinstance(boundary, Band | Switches)
+    if isinstance(schedule, CountSchedule):
+        return isinstance(boundary, Limit) and -1 <= boundary.x <= schedule.used[k]
+    if isinstance(schedule, TwoCountSchedule):
+        return isinstance(boundary, Choices) and (boundary.k, boundary.halves) == (k, schedule.halves)
+    return not isinstance(boundary, Band | Switches | Limit | Choices)

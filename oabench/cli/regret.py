@@ -18,9 +18,15 @@ SHOWN_STAGES = 12
 def regret(
     rule: Annotated[Path, typer.Argument(metavar="RULE", help="A rule saved by solve or minimax.")],
     alpha: Annotated[
-        str | None, typer.Option("--alpha", "--mean", help="Effects, as -2,0,2 or LOW:HIGH:COUNT.")
+        str | None,
+        typer.Option("--alpha", "--mean", "--rate", help="Effects or rates, as -2,0,2 or LOW:HIGH:COUNT."),
     ] = None,
-    beta: Annotated[str | None, typer.Option("--beta", "--variance", help="Variances, likewise.")] = None,
+    beta: Annotated[
+        str | None,
+        typer.Option(
+            "--beta", "--variance", "--second-rate", help="Variances, or a second arm's rates, likewise."
+        ),
+    ] = None,
     backend: BackendName = None,
     quadrature: QuadratureName = None,
     tolerance: Tolerance = None,
@@ -37,15 +43,16 @@ def regret(
 
     spare(rule, csv, plot)
     loaded = oa.load_rule(rule)
-    effects, variances = _ranges(loaded)
+    on_counts, known = loaded.problem.outcome == "bernoulli", loaded.problem.baseline
+    effects, variances = _rate_ranges(loaded) if on_counts else _ranges(loaded)
     alphas = numbers("--alpha", alpha or f"{effects[0]}:{effects[1]}:{201 if plot else 21}")
     betas = numbers(
         "--beta", beta or f"{variances[0]}:{variances[1]}:{1 + 3 * (variances[0] < variances[1])}"
     )
     found = oa.profile(
         loaded,
-        alphas,
-        np.array(betas)[:, None],
+        [alphas],
+        np.array(betas)[:, None] if beta or not known else None,
         backend=backend,
         quadrature=quadrature,
         tolerance=tolerance,
@@ -54,10 +61,14 @@ def regret(
     )
     usual = loaded.largest_variance is not None
     header = ["mean", "variance", "regret"] if usual else ["alpha", "beta", "regret"]
+    if on_counts:
+        header[:2] = "rate", "baseline" if known else "second_rate"
     columns = [found.alpha, found.beta, found.regret]
-    if found.stop_chance is not None and found.challenger_share is not None:
-        header += ["challenger_share", *(f"stop_after_{k}" for k in range(loaded.problem.batches))]
-        columns += [found.challenger_share, *np.moveaxis(found.stop_chance, -1, 0)]
+    if found.challenger_share is not None:
+        header, columns = [*header, "challenger_share"], [*columns, found.challenger_share]
+    if found.stop_chance is not None:
+        header += [f"stop_after_{k}" for k in range(loaded.problem.batches)]
+        columns += [*np.moveaxis(found.stop_chance, -1, 0)]
     rows = list(zip(*(column.ravel().tolist() for column in columns), strict=True))
     if csv:
         write_csv(csv, header, rows)
@@ -93,6 +104,17 @@ def _grid(text: str) -> dict[str, float]:
     if len(steps) != len(keys):
         raise oa.InputError(f"--grid needs four numbers: {','.join(keys).upper()}.")
     return dict(zip(keys, steps, strict=True))
+
+
+def _rate_ranges(rule: "Rule") -> tuple[tuple[float, float], tuple[float, float]]:
+    """The problem's own, or else five standard errors about the baseline; for a second arm, inner rates."""
+    problem = rule.problem
+    given = problem.parameters and problem.parameters.rate
+    if problem.baseline is None:
+        return given or (0, 1), given or (0.2, 0.8)
+    rate = float(problem.baseline)
+    reach = 5 * (rate * (1 - rate) / problem.items) ** 0.5
+    return given or (max(rate - reach, 0), min(rate + reach, 1)), (rate, rate)
 
 
 def _ranges(rule: "Rule") -> tuple[tuple[float, float], tuple[float, float]]:

@@ -1,5 +1,6 @@
 """How commands show and save a rule."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,9 @@ def describe_rule(rule: "Rule") -> None:
         return
     if rule.skip_probability > 1e-9:
         print(f"\nWith probability {rule.skip_probability:.4g}, never try the challenger. Otherwise:")
+    if rule.problem.outcome == "bernoulli":
+        _describe_counts(rule)
+        return
     name, thresholds = ("x", rule.continue_above_x) if rule.continue_above_x else ("t", rule.continue_above_t)
     if thresholds is None:
         print(
@@ -33,4 +37,21 @@ def describe_rule(rule: "Rule") -> None:
         print()
         print_table(
             ["after batch", f"go on if {name} is above"], list(enumerate(thresholds, start=1))[::stride]
+        )
+
+
+def _describe_counts(rule: "Rule") -> None:
+    if (limits := rule.continue_above_x) is None:
+        print(
+            "\nThe arm to play depends on four counts. Save the rule with -o, and ask its `chance_of_first`."
+        )
+    elif limits:
+        rows = [
+            (k, n, math.floor(x) + 1, f"{1 - x % 1:.6g}")
+            for k, (n, x) in enumerate(zip(rule.problem.schedule.used[1:], limits, strict=True), start=1)
+        ]
+        print()
+        print_table(
+            ["after batch", "items", "fewest successes to go on", "chance at just those"],
+            rows[:: 1 + len(rows) // SHOWN_BATCHES],
         )

@@ -9,6 +9,7 @@ import numpy as np
 from attrs import frozen
 
 from oabench_backends.model.control import Band, ControlSchedule
+from oabench_backends.model.counts import Choices, Limit
 from oabench_backends.model.mixture import Mixture
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.model.two_arms import Switches, TwoArmSchedule
@@ -179,7 +180,7 @@ class Function:
 
 
 Threshold: TypeAlias = Level | Cone | Shrunk | Curve | Odds
-Boundary: TypeAlias = Threshold | Function | Band | Switches
+Boundary: TypeAlias = Threshold | Function | Band | Switches | Limit | Choices
 
 
 def certain_rule(schedule: Schedule, better: bool) -> list[Boundary]:

@@ -13,7 +13,9 @@ from oabench_backends.capabilities import Feature
 from oabench_backends.contract import Crossing, Job, Pass, Values
 from oabench_backends.errors import BackendError, InputError, ToleranceError
 from oabench_backends.model.boundaries import Boundary, Cone, Level
+from oabench_backends.model.counts import ItemSchedule
 from oabench_backends.model.priors import Conjugate, Points
+from oabench_backends.mpmath import counts
 from oabench_backends.mpmath.arms import Arms
 from oabench_backends.mpmath.band import Bands
 from oabench_backends.mpmath.calculus import Long
@@ -81,6 +83,8 @@ class Precise:
 
 
 def precise(job: Job) -> Generator[Precise, Pass, None]:
+    if isinstance(job.schedule, ItemSchedule):
+        return counts.refinements(job)
     kind = _space_for(job)
     # A tolerance is absolute, while digits are relative to a result that is not yet known.
     wanted = job.digits or log10(float(kind.scale_of(job)) / job.tolerance or 1)

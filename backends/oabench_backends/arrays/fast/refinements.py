@@ -20,6 +20,7 @@ from oabench_backends.contract import Job, Pass
 from oabench_backends.errors import InputError
 from oabench_backends.model.boundaries import Level
 from oabench_backends.model.control import Band, ControlSchedule
+from oabench_backends.model.counts import ItemSchedule
 from oabench_backends.model.mixture import Mixture
 from oabench_backends.model.priors import SKETCH, Conjugate, Continuous, Effects, Flat, Gaussian, Points
 from oabench_backends.model.two_arms import Switches, TwoArmSchedule
@@ -32,6 +33,11 @@ their `memory`, in numbers held at once."""
 
 
 def refinements(arithmetic: Arithmetic, job: Job) -> Generator[Any, Any, None]:
+    if isinstance(job.schedule, ItemSchedule):
+        from oabench_backends.arrays.fast.counts import refinements as counts
+
+        yield from counts.refinements(arithmetic, job)
+        return
     resolution, coarser = Resolution.first(job.tolerance, len(job.schedule), _loss(job)), None
     discretise = (_backward if job.boundaries is None else _forward)(arithmetic, job, resolution)
     while resolution.fineness <= FINEST:

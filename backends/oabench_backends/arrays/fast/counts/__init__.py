@@ -1,0 +1,1 @@
+"""One Bernoulli arm against a known rate, and its indices."""

@@ -1,0 +1,130 @@
+"""The minimax rule. The best mixture of rules is blended into one, and both bounds are then found afresh."""
+
+import math
+from itertools import islice
+
+import numpy as np
+from attrs import evolve
+
+from oabench._minimax.counts.mixtures import Pool, Round
+from oabench._minimax.game import Game
+from oabench._minimax.region import Region
+from oabench._minimax.worst_case import worst_case
+from oabench._problem.priors import Atoms, RateAtom
+from oabench._problem.problem import Problem
+from oabench._problem.settings import Solver
+from oabench._solver.bayes import bayes
+from oabench._solver.regret import regrets
+from oabench._solver.rule import Rule
+from oabench_backends import numpy
+from oabench_backends.arrays.fast.counts.forward import blended
+from oabench_backends.model.counts import CountSchedule, Limit
+from oabench_backends.model.priors import Rates
+from oabench_backends.numerics.types import Floats
+
+MOST_ROUNDS = 300
+WIDTH, DEGREE = 0.35, 12  # of the interpolants, which are then right to about 1e-10 of the value
+SHARE = 1 / 6  # of the tolerance: for the search, the ladder, and each error of the bounds
+SAME_PLACE = 0.05
+DERIVATION = "The rule mixes Bayes rules for the worst prior. Where they differ, it goes on with a chance."
+
+
+def game_schedule(problem: Problem) -> CountSchedule:
+    """Under the avoidable criterion the first batch is free."""
+    schedule = problem.schedule
+    assert isinstance(schedule, CountSchedule)
+    return (
+        evolve(schedule, stake=(0.0, *schedule.stake[1:])) if problem.criterion == "avoidable" else schedule
+    )
+
+
+class CountBracket:
+    """`lower` and `upper` are the search's own estimates, until `game` has checked them."""
+
+    def __init__(self, problem: Problem, solver: Solver) -> None:
+        self.problem, self.solver, self.schedule = problem, solver, game_schedule(problem)
+        self.range = (problem.parameters and problem.parameters.rate) or (0.0, 1.0)
+        self.baseline, self.aim = float(self.schedule.baseline), SHARE * solver.tolerance
+        self.lower, self.upper = 0.0, math.inf
+        self.found: tuple[Pool, Round] | None = None
+
+    def close(self) -> str:
+        """Gives the reason, should the bracket stay open."""
+        if self.range[0] < self.baseline < self.range[1]:
+            size = (
+                1 + self.schedule.sd + self.schedule.stake[0] * (self.baseline - self.range[0])
+            )  # bounds the value
+            pool = Pool(self.solver, self.schedule, self.range, WIDTH, DEGREE, self.aim / size)
+            if not self.problem.forced:
+                pool.add(None)
+            for found in islice(pool.rounds(), MOST_ROUNDS):
+                best = found if found.upper < self.upper or not self.found else self.found[1]
+                self.found = pool, evolve(best, prior=found.prior, lower=found.lower)
+                self.lower, self.upper = found.lower, best.upper
+                if self.upper - self.lower <= self.aim:
+                    break
+        return "The search stalled. Use its rule, or ask for a looser tolerance."
+
+    def game(self) -> Game:
+        skip, limits, priors = self._from_search(*self.found) if self.found else self._without_data()
+        solver, schedule, rule = (
+            evolve(self.solver, tolerance=self.aim),
+            self.schedule,
+            list(map(Limit, limits)),
+        )
+        unit = schedule.sd / schedule.remaining[0]
+
+        def criterion(alpha: Floats, _: Floats, tolerance: float) -> tuple[Floats, float]:
+            rates = np.clip(self.baseline + unit * alpha, *self.range).tolist()
+            accurate = evolve(solver, tolerance=max(tolerance, self.aim))
+            found = regrets(accurate, schedule, rule, rates, [self.baseline] * len(rates), skip)
+            return np.array(found.values), found.error or 0.0
+
+        low, high = ((rate - self.baseline) / unit for rate in self.range)
+        upper = worst_case(
+            criterion, Region((low, high)), self.aim, self.lower if self.found else math.inf
+        ).upper
+        for rates, weights in priors:
+            risk = bayes(solver, schedule, Rates(rates.tolist(), weights.tolist()))
+            lower = max((risk.values[1] if self.problem.forced else min(risk.values)) - (risk.error or 0), 0)
+            if upper - lower <= self.solver.tolerance:
+                break
+        self.lower, self.upper = lower, upper
+        prior = Atoms(map(RateAtom, rates.tolist(), weights.tolist()))
+        derivation = DERIVATION if self.found else "The rule ignores the data."
+        return Game(
+            lower,
+            upper,
+            prior,
+            Rule(self.problem, skip, rule),
+            (),
+            solver.backend,
+            solver.quadrature,
+            derivation,
+        )
+
+    def _without_data(self) -> tuple[float, list[float], list[tuple[Floats, Floats]]]:
+        """It is the minimax rule if all rates lie on one side of the baseline."""
+        keeps = self.range[1] > self.baseline
+        limits = [-1.0 if keeps else float(n) for n in self.schedule.used[1:]]
+        return float(not (keeps or self.problem.forced)), limits, [(np.array(self.range[:1]), np.ones(1))]
+
+    def _from_search(
+        self, pool: Pool, found: Round
+    ) -> tuple[float, list[float], list[tuple[Floats, Floats]]]:
+        """The chance of skipping, the limits, and the prior: with neighbouring atoms merged, and as it is."""
+        tried = np.array([trial.limits is not None for trial in found.trials])
+        rules, weights = (
+            [trial.limits for trial in found.trials if trial.limits is not None],
+            found.weights[tried],
+        )
+        limits = self._without_data()[1]
+        if rules:
+            limits = blended(
+                numpy.ARITHMETIC, self.schedule, np.array(rules, dtype=float), weights / weights.sum()
+            )
+        places, chances = found.prior
+        cluster = np.cumsum(np.diff(places, prepend=places[0]) > SAME_PLACE)
+        totals = np.bincount(cluster, chances).astype(float)
+        merged = pool.rates(np.bincount(cluster, chances * places) / totals), totals
+        return min(float(found.weights[~tried].sum()), 1), limits, [merged, (pool.rates(places), chances)]

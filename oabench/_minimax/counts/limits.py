@@ -1,0 +1,128 @@
+"""The whole limits with the least worst avoidable loss, by branch and bound.
+
+Within bounds on the limits, the game in which rules may randomise gives a lower bound, and each rule that it
+tries is a candidate. Where its mixture is much better than any candidate, the look at which the mixed rules
+differ most is split in two.
+"""
+
+import heapq
+from collections.abc import Sequence
+from itertools import count
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import ArrayLike
+
+from oabench._minimax.counts.bracket import game_schedule
+from oabench._minimax.counts.mixtures import Pool, Round, Trial
+from oabench._problem.problem import Problem
+from oabench._problem.settings import Settings, Solver
+from oabench._solver.regret import profile
+from oabench._solver.rule import Rule
+from oabench_backends.numerics.types import Floats, Indices
+
+WIDTH, DEGREE = 0.6, 7  # of the interpolants, which are then right to about 1e-4 of the value
+LADDER = 0.004
+PROMISED, WANTED = 0.015, 0.001  # gaps to the lower bound; with the ladder, the first is within 2%
+WANTED_STAGES = 400  # of all rules tried: until then the search aims at the smaller gap
+
+
+@frozen
+class Limits:
+    """`limits` are the fewest successes with which to go on at each look; or, if lower is better, the most.
+
+    `worst_loss` is in successes, at `worst_rate`. No other whole limits lose less than `lower`.
+    """
+
+    limits: tuple[int, ...]
+    worst_loss: float
+    worst_rate: float
+    lower: float
+
+
+def best_limits(sizes: Sequence[int], baseline: float, higher: bool, fixed: Sequence[int] = ()) -> Limits:
+    """For batches of these `sizes`, with a look after each but the last. The first limits may be `fixed`."""
+    problem = _problem(sizes, baseline, higher)
+    schedule, solver = game_schedule(problem), Solver.of(Settings(backend="numpy"), problem.units)
+    pool, used = (
+        Pool(solver, schedule, (0.0, 1.0), WIDTH, DEGREE, LADDER),
+        np.array(schedule.used[1:], dtype=np.intp),
+    )
+    allowed = np.array([np.full(len(used), -1), used])
+    allowed[:, : len(fixed)] = np.clip(_above(fixed, used, higher), -1, used[: len(fixed)])
+    best, lower = _search(pool, allowed)
+    assert best.limits is not None
+    rates = pool.rates(pool.peaks(best.values)[0])
+    losses = pool.criterion(best.limits, rates)[0]
+    limits, rate = best.limits + 1 if higher else used - best.limits - 1, float(rates[losses.argmax()])
+    return Limits(
+        tuple(limits.tolist()), float(losses.max()), rate if higher else 1 - rate, lower / (1 + LADDER)
+    )
+
+
+def stop_chances(
+    sizes: Sequence[int], baseline: float, higher: bool, limits: Sequence[int], rates: ArrayLike
+) -> Floats:
+    """At each of the `rates`, the chance of stopping at each look, along a last axis."""
+    problem, given = _problem(sizes, baseline, higher), np.asarray(rates, dtype=float)
+    rule = Rule.from_limits(problem, _above(limits, np.array(problem.schedule.used[1:]), higher).tolist())
+    found = profile(rule, given if higher else 1 - given, backend="numpy").stop_chance
+    assert found is not None
+    return found[..., 1:]
+
+
+def _problem(sizes: Sequence[int], baseline: float, higher: bool) -> Problem:
+    return Problem(
+        packets=tuple(sizes),
+        outcome="bernoulli",
+        baseline=baseline if higher else 1 - baseline,
+        criterion="avoidable",
+    )
+
+
+def _above(limits: Sequence[int], used: Indices, higher: bool) -> Indices:
+    """The good outcomes above which to go on."""
+    given = np.array(limits, dtype=np.intp)
+    return (given if higher else used[: len(given)] - given) - 1
+
+
+def _search(pool: Pool, allowed: Indices) -> tuple[Trial, float]:
+    worst: dict[Trial, float] = {}
+
+    def bar() -> float:
+        """A branch whose bound reaches it is closed."""
+        for trial in pool.trials.values():
+            if trial not in worst:
+                worst[trial] = float(pool.peaks(trial.values)[1].max())
+        gap = WANTED if len(worst) * len(pool.schedule) < WANTED_STAGES else PROMISED
+        return min(worst.values(), default=np.inf) / (1 + gap)
+
+    order, closed = count(), np.inf
+    branches: list[tuple[float, int, Indices, Round | None]] = [(0.0, next(order), allowed, None)]
+    while branches and branches[0][0] < bar():
+        bound, _, allowed, start = heapq.heappop(branches)
+        for found in pool.rounds(allowed, start):
+            if found.lower >= bar() or 2 * found.upper - found.lower < bar():
+                break
+        bound, halves = max(bound, found.lower), _halves(pool, found, allowed)
+        if bound >= bar() or not halves:
+            closed = min(closed, bound)
+            continue
+        for half in halves:
+            heapq.heappush(branches, (bound, -next(order), half, found))
+    return min(worst, key=worst.__getitem__), float(min([closed, *(branch[0] for branch in branches)]))
+
+
+def _halves(pool: Pool, found: Round, allowed: Indices) -> list[Indices]:
+    """Each leaves out some rule of the mixture. The mixture's limits, rounded, are a candidate too."""
+    limits, stops = (np.array([getattr(trial, key) for trial in found.trials]) for key in ("limits", "stops"))
+    if len(limits) == 1:
+        return []
+    mean = found.weights @ limits
+    pool.add(np.rint(mean).astype(np.intp))
+    spread = found.weights @ np.abs(stops - found.weights @ stops) * pool.schedule.remaining[1:]
+    look = int(np.where(np.ptp(limits, axis=0) > 0, spread, -1).argmax())
+    below, above = allowed.copy(), allowed.copy()
+    below[1, look] = np.clip(np.floor(mean[look]), limits[:, look].min(), limits[:, look].max() - 1)
+    above[0, look] = below[1, look] + 1
+    return [below, above]

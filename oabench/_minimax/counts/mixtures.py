@@ -1,0 +1,165 @@
+"""The double oracle method (McMahan, Gordon and Blum, 2003), as the Bayes risk has kinks in the prior.
+
+A linear program solves the game between some rules and some rates. The Bayes rule for its prior joins the
+rules, and the peaks of its mixture's criterion join the rates. A place is asinh α, where α counts standard
+errors of all items from the baseline. Each rule's criterion is smooth there, and is interpolated.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+from scipy.optimize import linprog
+
+from oabench._errors import ToleranceError
+from oabench._problem.settings import Solver
+from oabench._solver.recursion import backward, forward
+from oabench_backends.contract import Job
+from oabench_backends.model.counts import CountSchedule, Limit
+from oabench_backends.model.priors import Points, Rates
+from oabench_backends.numerics.panels import Panels
+from oabench_backends.numerics.roots import summits
+from oabench_backends.numerics.types import Floats, Indices
+
+TYPICAL = np.arcsinh([-2.5, 1.7]), np.array([0.6, 0.4])  # the worst prior of many batches
+LADDER_REACH = 10  # standard errors of the first batch
+CONTENDING = 0.5  # of the highest peak, for another to join the rates
+PRECISE: Any = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+
+
+@frozen(eq=False)
+class Trial:
+    """A rule that needs no coin. Without `limits` it never tries the challenger."""
+
+    limits: Indices | None
+    values: Floats  # its criterion at the nodes, with the ladder's part
+    stops: Floats  # the chance at the baseline, at each look
+
+
+@frozen(eq=False)
+class Round:
+    """A mixture of rules with its worst criterion, and the prior with the highest Bayes risk so far."""
+
+    trials: list[Trial]
+    weights: Floats
+    upper: float
+    prior: tuple[Floats, Floats]  # places and weights
+    lower: float
+
+
+class Pool:
+    """The rules that have been tried. `rates` lie on both sides of the baseline.
+
+    A worst prior has no say in limits that only other effects would meet. So a ladder of effects, of all
+    scales and with the total weight `ladder`, joins every prior and every criterion.
+    """
+
+    def __init__(
+        self,
+        solver: Solver,
+        schedule: CountSchedule,
+        rates: tuple[float, float],
+        width: float,
+        degree: int,
+        ladder: float,
+    ) -> None:
+        self.solver, self.schedule, self.range = solver, schedule, rates
+        self.baseline, self.unit = float(schedule.baseline), schedule.sd / schedule.remaining[0]
+        low, high = np.arcsinh((np.array(rates) - self.baseline) / self.unit)
+        sides = [np.linspace(a, b, 1 + math.ceil((b - a) / width)) for a, b in pairwise([low, 0, high])]
+        self.panels = Panels(np.union1d(*sides), degree)
+        rungs = np.arange(1, math.asinh(LADDER_REACH / math.sqrt(schedule.share[0])))
+        self.rungs = np.unique(np.clip([-rungs, rungs], low, high))
+        self.ladder = np.full(len(self.rungs), ladder / len(self.rungs))
+        self.trials: dict[bytes | None, Trial] = {}
+
+    def rates(self, places: Floats) -> Floats:
+        return np.clip(self.baseline + self.unit * np.sinh(places), *self.range)
+
+    def criterion(self, limits: Sequence[float] | Floats | Indices, rates: Floats) -> tuple[Floats, Floats]:
+        """And the chances of having stopped. Neither is checked by a second pass."""
+        points, effects = (
+            Points(rates.tolist(), [self.baseline] * len(rates), [1.0] * len(rates)),
+            rates - self.baseline,
+        )
+        job = Job(self.schedule, points, self.solver.tolerance, [Limit(float(x)) for x in limits])
+        course = forward(next(self.solver.forward(job)), self.schedule, effects)
+        assert course.stopped_by is not None
+        return self.schedule.regret(effects, course), course.stopped_by
+
+    def add(self, limits: Indices | None) -> Trial:
+        if (key := None if limits is None else limits.tobytes()) not in self.trials:
+            rates = self.rates(self.panels.nodes)
+            values, stops = self.schedule.remaining[0] * np.maximum(rates - self.baseline, 0), np.zeros(0)
+            if limits is not None:
+                values, stopped_by = self.criterion(limits, rates)
+                stops = np.diff(stopped_by[np.abs(self.panels.nodes).argmin()])
+            self.trials[key] = Trial(
+                limits, values + self.panels.interpolant(values)(self.rungs) @ self.ladder, stops
+            )
+        return self.trials[key]
+
+    def peaks(self, values: Floats) -> tuple[Floats, Floats]:
+        """The places and heights of those that contend."""
+        nodes, padded = self.panels.nodes, np.pad(values, 1, constant_values=-np.inf)
+        (tops,) = np.nonzero(
+            (values >= padded[:-2]) & (values > padded[2:]) & (values >= CONTENDING * values.max())
+        )
+        function, middle = self.panels.interpolant(values), np.clip(tops, 1, len(nodes) - 2)
+        grid = np.linspace(nodes[middle - 1], nodes[middle + 1], 17)
+        best = function(grid).argmax(axis=0)
+        near = np.take_along_axis(grid, np.clip(best, 1, 15) + np.arange(-1, 2)[:, None], axis=0)
+        places = np.where(best % 16, summits(function, near, function(near))[0], nodes[tops])
+        return places, function(places)
+
+    def respond(self, places: Floats, weights: Floats, allowed: Indices | None) -> tuple[Trial, float]:
+        """The Bayes rule within the `allowed` limits, and its risk."""
+        weights = np.append(weights, self.ladder)
+        prior = Rates(self.rates(np.append(places, self.rungs)).tolist(), weights.tolist())
+        job = Job(evolve(self.schedule, allowed=allowed), prior, self.solver.tolerance)
+        found = backward(next(self.solver.backward(job)), len(self.schedule))
+        risk = min(found.go, found.stop) if None in self.trials else found.go
+        return self.add(np.array(found.crossings, dtype=np.intp)), risk * weights.sum()
+
+    def rounds(self, allowed: Indices | None = None, start: Round | None = None) -> Iterator[Round]:
+        """Ever closer bounds on the game within the `allowed` limits. They end when nothing new turns up."""
+        trials = [
+            trial
+            for trial in self.trials.values()
+            if allowed is None or ((allowed[0] <= trial.limits) & (trial.limits <= allowed[1])).all()
+        ]
+        ends = self.panels.edges[[0, -1]]
+        prior = best = start.prior if start else (np.clip(TYPICAL[0], *ends), TYPICAL[1])
+        places, lower, upper = np.union1d(prior[0], self.rungs), -math.inf, math.inf
+        while True:
+            response, risk = self.respond(prior[0], prior[1], allowed)
+            lower, best = max((lower, best), (risk, prior), key=lambda pair: pair[0])
+            known = response in trials
+            trials += [response] * (not known)
+            values = np.array([trial.values for trial in trials])
+            weights, chances = _solved(
+                np.column_stack([self.panels.interpolant(own)(places) for own in values])
+            )
+            prior, used = (places[chances > 0], chances[chances > 0]), np.flatnonzero(weights)
+            tops, heights = self.peaks(weights @ values)
+            upper, before = float(heights.max()), upper
+            yield Round([trials[i] for i in used], weights[used], upper, best, lower)
+            if known and upper == before:
+                return
+            places = np.union1d(places, tops)
+
+
+def _solved(table: Floats) -> tuple[Floats, Floats]:
+    """The mixture of columns whose worst row is least, and the mixture of rows that shows it."""
+    rows, columns = table.shape
+    scaled = np.column_stack([table / max(table.max(axis=0).min(), 1e-300) - 1, -np.ones(rows)])
+    value = np.append(np.zeros(columns), 1)
+    bounds = [(0, None)] * columns + [(None, None)]
+    found = linprog(value, scaled, np.zeros(rows), [1 - value], [1], bounds, options=PRECISE)
+    if found.x is None or not found.success:
+        raise ToleranceError(f"A linear program failed: {found.message} Ask for a looser tolerance.")
+    weights, chances = np.maximum(found.x[:-1], 0), np.maximum(-found.ineqlin.marginals, 0)
+    return weights / weights.sum(), chances / chances.sum()
