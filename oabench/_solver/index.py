@@ -1,14 +1,17 @@
-"""The Gittins index of a Gaussian arm: the first boundary of the one-armed bandit under a flat prior."""
+"""Gittins indices. That of a Gaussian arm is the first boundary of its bandit under a flat prior."""
 
 import math
 
 import numpy as np
 from attrs import evolve, frozen
+from numpy.typing import ArrayLike
 
 from oabench._checks import finite, whole
 from oabench._errors import InputError
+from oabench._problem.priors import Beta
 from oabench._problem.settings import Settings, Solver
 from oabench._problem.units import Units
+from oabench._solver.rate_index import TOLERANCE, RateIndex, rate_index
 from oabench._solver.recursion import Outcome, backward, refine
 from oabench_backends.contract import Backend, Backward, Job, Pass
 from oabench_backends.model.boundaries import Cone, Level
@@ -22,7 +25,12 @@ MOST_DISCOUNT = 0.999
 
 @frozen(kw_only=True)
 class Index:
-    """`value` is (index − sample mean)/sd. It is infinite when there are too few observations."""
+    """`value` is (index − sample mean)/sd, to within `error`. It is infinite with too few observations.
+
+    >>> import oabench as oa
+    >>> oa.index(observed=0, discount=0.9).value
+    inf
+    """
 
     value: float
     error: float
@@ -35,19 +43,32 @@ class Index:
 
 def index(
     *,
-    observed: int,
+    observed: int | None = None,
+    prior: Beta | None = None,
+    successes: ArrayLike | None = None,
+    failures: ArrayLike | None = None,
     horizon: int | None = None,
     discount: float | None = None,
     known_variance: bool = True,
     backend: str | Backend | None = None,
     tolerance: float | None = None,
-) -> Index:
-    """The known mean at which trying the unknown arm just breaks even, after `observed` rewards.
+) -> Index | RateIndex:
+    """The known mean at which trying an unknown arm just breaks even.
 
-    There are `horizon` plays left, or each play counts `discount` times the one before, or both. With an
-    unknown variance the prior is 1/σ, and the sd is the sample's, with divisor `observed` − 1.
+    There are `horizon` plays left, or each play counts `discount` times the one before, or both.
+
+    A Gaussian arm has `observed` rewards. Without a `known_variance` the prior is 1/σ, and the sd is the
+    sample's, with divisor `observed` − 1. A Bernoulli arm has a beta `prior`, and since then `successes` and
+    `failures`, which are 0 by default. Arrays of those broadcast to a table.
+
+    The `tolerance` is 1e-6 of the sd, or 1e-9 in the rate, by default. `backend` is as for `solve`.
+
+    >>> import oabench as oa
+    >>> round(oa.index(observed=1, horizon=12).value, 4)
+    0.8011
+    >>> oa.index(prior=oa.Beta(1, 1), successes=[0, 1, 2], discount=0.9).value.round(4).tolist()
+    [0.7029, 0.8001, 0.8452]
     """
-    observed = whole("observed", observed, 0, MOST_OBSERVED)
     if horizon is None and discount is None:
         raise InputError("Give a horizon, a discount, or both.")
     if horizon is not None:
@@ -57,6 +78,22 @@ def index(
         raise InputError(
             f"discount must be from 0 to {MOST_DISCOUNT}, or to 1 with a horizon, not {discount}."
         )
+    if observed is None:
+        if not isinstance(prior, Beta) or known_variance is not True:
+            raise InputError(
+                "Give observed, for a Gaussian arm; or a prior such as Beta(1, 1), for a Bernoulli arm, "
+                "which has no variance of its own."
+            )
+        solver = Solver.of(
+            Settings(backend=backend, tolerance=TOLERANCE if tolerance is None else tolerance), Units()
+        )
+        wins, losses = (0 if given is None else given for given in (successes, failures))
+        return rate_index(solver, prior, wins, losses, horizon, discount)
+    if any(given is not None for given in (prior, successes, failures)):
+        raise InputError(
+            "observed is for a Gaussian arm. A Bernoulli arm takes prior, successes and failures instead."
+        )
+    observed = whole("observed", observed, 0, MOST_OBSERVED)
     if not isinstance(known_variance, bool):
         raise InputError(f"known_variance must be true or false, not {known_variance!r}.")
     solver = Solver.of(Settings(backend=backend, tolerance=tolerance), Units())

@@ -5,6 +5,7 @@ from itertools import product
 from typing import Annotated, Any
 
 import typer
+from attrs import evolve
 
 import oabench as oa
 from oabench._checks import whole
@@ -15,8 +16,13 @@ from oabench_backends.progress import tracked
 
 def index(
     observed: Annotated[
-        str, typer.Option(help="Rewards seen so far. A list such as 1,2,5 or 1:10 gives a table.")
-    ],
+        str | None, typer.Option(help="Gaussian rewards so far. A list such as 1,2,5 or 1:10 gives a table.")
+    ] = None,
+    prior: Annotated[
+        str | None, typer.Option("--prior", "--beta", metavar="A,B", help="A Bernoulli arm's beta prior.")
+    ] = None,
+    successes: Annotated[str | None, typer.Option(help="Since that prior, or a list.")] = None,
+    failures: Annotated[str | None, typer.Option(help="Likewise.")] = None,
     horizon: Annotated[str | None, typer.Option(help="Plays left, or a list.")] = None,
     discount: Annotated[
         str | None, typer.Option(help="What a play counts for beside the last, or a list.")
@@ -27,16 +33,28 @@ def index(
     csv: CsvPath = None,
     as_json: AsJson = False,
 ) -> None:
-    """The Gittins index of a Gaussian arm, as (index - sample mean)/sd."""
-    given = {"horizon": horizon, "discount": discount, "observed": observed}
+    """The Gittins index of a Gaussian arm, as (index - sample mean)/sd, or of a Bernoulli arm, as a rate."""
+    given = {
+        "horizon": horizon,
+        "discount": discount,
+        "observed": observed,
+        "successes": successes,
+        "failures": failures,
+    }
     axes = {key: numbers(f"--{key}", text) for key, text in given.items() if text is not None}
     whole("The number of indices", math.prod(map(len, axes.values())), 1, MOST_VALUES)
+    header, options = (
+        [*axes, "value", "error"],
+        {"known_variance": known_variance, "backend": backend, "tolerance": tolerance},
+    )
+    # One call serves all counts of a Bernoulli arm.
+    counts = {key: axes.pop(key) for key in ("successes", "failures") if key in axes}
     cells: list[dict[str, Any]] = [dict(zip(axes, cell, strict=True)) for cell in product(*axes.values())]
-    found = [
-        oa.index(**cell, known_variance=known_variance, backend=backend, tolerance=tolerance)
-        for cell in tracked(cells, "Indices")
-    ]
-    header = [*axes, "value", "error"]
+    shared: dict[str, Any] = options | dict(
+        zip(counts, zip(*product(*counts.values()), strict=True), strict=True)
+    )
+    shared["prior"] = None if prior is None else _beta(prior)
+    found = [one for cell in tracked(cells, "Indices") for one in _single(oa.index(**cell, **shared))]
     rows = [[getattr(one, key) for key in header] for one in found]
     if csv:
         write_csv(csv, header, rows)
@@ -51,3 +69,19 @@ def index(
         note(
             f"The index is infinite with too few observations: it needs {1 if known_variance else 3} or more."
         )
+
+
+def _beta(text: str) -> "oa.Beta":
+    if len(parameters := numbers("--prior", text)) != 2 or ":" in text:
+        raise oa.InputError(f"--prior needs the two numbers of a beta prior, such as 1,1, not {text!r}.")
+    return oa.Beta(*parameters)
+
+
+def _single(table: Any) -> list[Any]:
+    if isinstance(table.value, float):
+        return [table]
+    columns = (column.tolist() for column in (table.value, table.successes, table.failures))
+    return [
+        evolve(table, value=value, successes=won, failures=lost)
+        for value, won, lost in zip(*columns, strict=True)
+    ]
