@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from oabench._solver import recursion
-from oabench_backends.arrays.fast.plane import mesh
+from oabench_backends.arrays.fast.plane import mesh, survey
 
 CALIBRATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
 solve_trial, regret_trial = CALIBRATION["solve_trial"], CALIBRATION["regret_trial"]
@@ -15,7 +15,7 @@ LOPSIDED = [11001, 11190, 21092, 21191, 41247]
 DISTANT_ATOMS = [30402]
 
 
-@pytest.mark.parametrize("seed", [*range(60), *LOPSIDED, *DISTANT_ATOMS, 60666])
+@pytest.mark.parametrize("seed", [*range(60), *LOPSIDED, *DISTANT_ATOMS, 60666, 720747])
 def test_the_error_of_a_solve_covers_the_truth(seed):
     assert solve_trial(seed).missed_by < 1
 
@@ -25,12 +25,13 @@ def test_the_error_of_a_regret_covers_the_truth(seed):
     assert regret_trial(seed).missed_by < 1
 
 
-@pytest.mark.parametrize(("trial", "seed"), [(solve_trial, 60666), (regret_trial, 50064)])
+@pytest.mark.parametrize(("trial", "seed"), [(solve_trial, 720747), (regret_trial, 50064)])
 def test_a_smaller_margin_misses(monkeypatch, trial, seed):
     monkeypatch.setattr(recursion, "SAFETY", 0.4)
     assert trial(seed).missed_by > 1
 
 
-def test_panels_that_need_not_shrink_miss(monkeypatch):
+def test_lopsided_panels_that_need_not_shrink_miss(monkeypatch):
     monkeypatch.setattr(mesh, "KEPT", 0)
-    assert solve_trial(21092).missed_by > 1
+    monkeypatch.setattr(survey, "GRADING", 1e6)
+    assert solve_trial(11001).missed_by > 1

@@ -11,7 +11,7 @@ from scipy import special
 
 import oabench as oa
 import strategies
-from oabench._solver.recursion import forward
+from oabench._solver.recursion import backward, forward
 from oabench_backends import numba, numpy
 from oabench_backends.arrays.fast.plane import rule_mesh
 from oabench_backends.arrays.fast.plane.lattice import STENCIL, Lattice, moved
@@ -172,6 +172,17 @@ def test_work_grows_as_the_logarithm_of_the_ratio():
     assert work(1e6) < 3 * work(100)
 
 
+@pytest.mark.parametrize("nearly", [0.9994, 1 - 1e-9])
+def test_two_variances_that_are_nearly_one_do_not_stretch_a_panel(nearly):
+    """Their posterior settles only at a huge s, far beyond where that of the others has changed."""
+    alpha, beta = [4.39, -7.55, -9.08, 0.76, -8.23, 4.94], [1, 0.001, 0.0013, 0.065, 0.66, nearly]
+    prior = Points(alpha, beta, [0.04, 0.126, 0.18, 0.398, 0.178, 0.078])
+    schedule = Schedule.of(np.geomspace(3, 8.5, 38).astype(int).tolist())
+    refinements = numba.backend().quadratures["fast"].backward(Job(schedule, prior, 1e-6))
+    first = backward(next(refinements), 38)
+    assert backward(refinements.send(first), 38).go == pytest.approx(first.go, abs=1e-5)
+
+
 def test_the_limit_on_the_ratio_is_true_on_both_sides():
     assert oa.solve(forced([(1, 1, 0.5), (-1, 1e-6, 0.5)], [2] * 6)).error <= 1e-6
     with pytest.raises(oa.InputError, match=r"1\.1e\+06-fold, past the limit"):
@@ -213,10 +224,10 @@ def striped(stripes, batches, calls=None):
 
 
 def test_a_rough_pass_holds_no_more_than_it_forecasts():
-    forward(striped(2, 3), 3, np.ones(1))  # compiles
+    forward(striped(2, 3), Schedule.of([2] * 3), np.ones(1))  # compiles
     steps = striped(5, 4)
     tracemalloc.start()
-    forward(steps, 4, np.ones(1))
+    forward(steps, Schedule.of([2] * 4), np.ones(1))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert steps.groups[0][1].runs.heights[1] > 500

@@ -29,6 +29,7 @@ from oabench_backends.progress import tracked
 WIDEST_SCALE = 5.0  # the ratio of variances that share a lattice
 NEGLIGIBLE = 1e-4  # a posterior chance that cannot move a threshold by much
 PANELS_PER_LOG_ODDS = 0.3
+GRADING = 1.0  # the most that the width of panels grows over a unit of s, at weight 1
 EARLY = 0.15  # more rows in the first stages, which cost little of the whole and whose boundary moves most
 BULK = np.linspace(-1, 1, 9)  # of the reach, around a variance
 SWITCH = np.outer([-1, 1], [2, 4, 7, 11, 16, 22, 30, 45]).ravel()  # log odds, out to the least tail
@@ -82,9 +83,9 @@ class Survey:
         ]
         scale, leader, rate, root, has_mass = map(np.concatenate, zip(*blocks, strict=True))
         band = np.minimum.accumulate((scale + count * stage)[::-1])[::-1] % count
-        density = (
-            PANELS_PER_LOG_ODDS * rate * root * (1 + min(EARLY * len(self.dofs) ** 0.5, 2) / (1 + stage))
-        )
+        density = PANELS_PER_LOG_ODDS * rate[distinct.cumsum().reshape(samples.shape) - 1]
+        density = _graded(samples, density)[distinct] * root
+        density *= 1 + min(EARLY * len(self.dofs) ** 0.5, 2) / (1 + stage)
 
         (i,) = (stage[1:] == stage[:-1]).nonzero()
         j = i + 1
@@ -102,6 +103,18 @@ class Survey:
         slopes *= np.sqrt(np.sqrt(np.sqrt(posterior)))
         scale = (np.add.reduceat(posterior, self.scales[:-1]) > least).argmax(axis=0)
         return scale, leader, slopes.max(axis=0), weight ** (1 / DEGREE), doubt > least / NEGLIGIBLE
+
+
+def _graded(s: Floats, density: Floats) -> Floats:
+    """The least density above the given one whose panels widen no more quickly than `GRADING`, on each line.
+
+    A polynomial spreads its error over its whole panel, so none may be quick at one end and idle elsewhere.
+    """
+    widths, ramp = 1 / (density + 1e-100), GRADING * s
+    rising = np.minimum.accumulate(widths - ramp, axis=1) + ramp
+    falling = np.minimum.accumulate((widths + ramp)[:, ::-1], axis=1)[:, ::-1] - ramp
+    result: Floats = 1 / np.minimum(rising, falling)
+    return result
 
 
 def _samples(reference: Reference, dofs: Floats, reach: float) -> Floats:
@@ -122,7 +135,10 @@ def _samples(reference: Reference, dofs: Floats, reach: float) -> Floats:
     if count > 1:
         centre, rate = _switches(reference, dofs)
         around = centre[:, distinct, None] + SWITCH / rate[:, distinct, None]
-        columns += [centre, around.reshape(len(dofs), -1)]
+        columns += [centre, around := around.reshape(len(dofs), -1)]
+        # Nearly equal variances switch far beyond all bulks, and graded panels need samples on the way.
+        top, end = bulks[:, -1, -1:], around.max(axis=1, keepdims=True)
+        columns.append(np.minimum(top * 2 ** np.arange(1, np.log2(max((end / top).max(), 1))), end))
     result: Floats = np.maximum(np.concatenate(columns, axis=1), 0)
     return result
 
