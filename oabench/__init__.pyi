@@ -8,10 +8,13 @@ from ._bandits.simulation.result import Simulation as Simulation
 from ._bandits.simulation.simulate import simulate as simulate
 from ._data.batches import Summary as Summary
 from ._data.reader import read_outcomes as read_outcomes
-from ._decisions.backtesting import Backtest as Backtest
-from ._decisions.deciding import Decision as Decision
+from ._decisions.baseline.backtesting import Backtest as Backtest
+from ._decisions.baseline.deciding import Decision as Decision
+from ._decisions.baseline.plan import Plan as Plan
+from ._decisions.control.backtesting import ControlBacktest as ControlBacktest
+from ._decisions.control.deciding import ControlDecision as ControlDecision
+from ._decisions.control.plan import ControlPlan as ControlPlan
 from ._decisions.planning import plan as plan
-from ._decisions.plans import Plan as Plan
 from ._decisions.plans import load_plan as load_plan
 from ._errors import BackendError as BackendError
 from ._errors import InputError as InputError

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from oabench_backends.host import kernels
 from oabench_backends.numerics.types import Floats
 
 
 class Moments(NamedTuple):
-    """A count, a mean and the root of the summed squared deviations. The last two may be arrays."""
+    """A count, a mean and the root of the summed squared deviations. They may be arrays."""
 
-    n: int = 0
+    n: Any = 0
     mean: Any = 0.0
     spread: Any = 0.0
 
@@ -37,10 +38,22 @@ class Moments(NamedTuple):
         if not (self.n and other.n):
             return self if self.n else other
         n, step = self.n + other.n, other.mean - self.mean
-        between = step * math.sqrt(self.n * other.n / n)
+        counts = float(self.n), float(other.n)
+        between = step * math.sqrt(kernels.deviation_step(0, *counts, other.n))
         return Moments(
-            n, self.mean + step * (other.n / n), np.hypot(np.hypot(self.spread, other.spread), between)
+            n,
+            kernels.pooled_mean(self.mean, step, *counts),
+            np.hypot(np.hypot(self.spread, other.spread), between),
         )
+
+    def less(self, part: "Moments") -> "Moments":
+        """What `part` was pooled with. The spread is negative, by that root, if no items could give these."""
+        if not part.n or (n := self.n - part.n) <= 0:
+            return Moments() if part.n else self
+        mean = self.mean + (self.mean - part.mean) * (part.n / n)
+        held = math.hypot(part.spread, (mean - part.mean) * math.sqrt(n * part.n / self.n))
+        spread = math.sqrt(abs(self.spread - held)) * math.sqrt(self.spread + held)
+        return Moments(n, mean, math.copysign(spread, self.spread - held))
 
     @property
     def sd(self) -> Any:

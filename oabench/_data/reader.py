@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from oabench._data.moments import Moments
 from oabench._data.rows import read_digests, read_items
 from oabench._data.selection import Group, Selection
 from oabench._data.sources import STANDARD_INPUT, is_file, is_frame, open_table
-from oabench._data.summaries import COLUMNS, holds_summaries, read_summaries
+from oabench._data.summaries import COLUMNS, Time, holds_summaries, read_summaries
 from oabench._errors import InputError
 
 
@@ -34,11 +35,16 @@ def read_outcomes(
     per: str | None = None,
     sheet: str | None = None,
 ) -> Outcomes:
-    """One column of a file or a frame, from the rows whose labels match `where`.
+    """One `column` of the file at `path`, or of a frame, from the rows whose labels match `where`.
 
     A blank, NaN, infinite or non-numeric value is refused, unless `missing` is "drop" or a number to put
     in its place. `decimal` is "." or ",", and is needed only where the file leaves it open. Rows with the
-    same `unit` add up to one item, and `per` is the column of a ratio's denominators.
+    same `unit` add up to one item, and `per` is the column of a ratio's denominators. `sheet` is a
+    workbook's.
+
+    >>> _ = Path("log.csv").write_text("arm,amount\\nold,3\\nnew,5\\nnew,8\\n")
+    >>> oa.read_outcomes("log.csv", "amount", where={"arm": "new"}).values
+    array([5., 8.])
     """
     metric = Metric(column=column, where=where, unit=unit, per=per)
     reader = Reader(metric, missing=missing, decimal=decimal, sheet=sheet, summaries=False)
@@ -53,6 +59,8 @@ class Found(NamedTuple):
     batch: Batch
     label: str | None = None
     selection: Selection | None = None
+    arm: str | None = None
+    time: Time | None = None
 
 
 @frozen
@@ -63,6 +71,7 @@ class Reader:
     decimal: str | None = None
     sheet: str | None = None
     by: str | None = None
+    arm: str | None = None  # the column that tells a challenger's rows from a control's
     dates: str | None = None
     as_given: bool = False  # whether files may come out of their numbered order
     summaries: bool | None = None  # whether tables hold them, or None to go by their headers
@@ -79,19 +88,33 @@ class Reader:
 
     def read(self, sources: Sequence[Any], name: str = "Batch {}") -> list[Found]:
         """Files, frames, columns and summaries. `name`, with its number, is for a source that has none."""
-        files = [str(source) for source in sources if is_file(source)]
-        _refuse_twice(files)
+        found = [part for parts in self.parts(sources, name) for part in parts]
+        return [part for [part] in self.aligned(found) if part] if self.by else found
+
+    def parts(self, sources: Sequence[Any], name: str = "Batch {}") -> list[list[Found]]:
+        """What each source holds, in no order if it is cut `by` a column."""
+        refuse_twice(sources)
         if not (self.as_given or self.by):
+            files = [str(source) for source in sources if is_file(source)]
             check_numbered_order(list(filter(os.path.isfile, files)), self.dates)
-        found = [part for k, source in enumerate(sources, 1) for part in self._parts(source, name.format(k))]
-        return _ordered(found, self.by, self.dates) if self.by else found
+        return [self._parts(source, name.format(k)) for k, source in enumerate(sources, 1)]
+
+    def aligned(self, *series: list[Found]) -> Iterator[list[Found | None]]:
+        """For each label, in the labels' order, the batch that each series has for it."""
+        by_label = [defaultdict[str, list[Found]](list) for _ in series]
+        for parts, found in zip(series, by_label, strict=True):
+            for part in parts:
+                found[str(part.label)].append(part)
+        for spellings in _ordered([part for parts in series for part in parts], str(self.by), self.dates):
+            alike = ([part for label in spellings for part in found[label]] for found in by_label)
+            yield [_joined(parts, str(self.by)) if parts else None for parts in alike]
 
     def _parts(self, source: Any, name: str) -> list[Found]:
         if is_file(source) or is_frame(source):
             return self._table(source, name)
-        if self.by or self.metric.where:
+        if self.by or self.arm or self.metric.where:
             raise InputError(
-                f"For by and where, give a table: a frame, or a file that exists. Not {source!r:.60}."
+                f"For by, arm and where, give a table: a frame, or a file that exists. Not {source!r:.60}."
             )
         if is_described(source):
             return [Found(Summary(source["count"], *source[["mean", "std"]].fillna(0)))]
@@ -100,7 +123,14 @@ class Reader:
 
     def _table(self, source: Any, name: str) -> list[Found]:
         metric, summaries = self.metric, False if self.metric.column else self.summaries
-        names = [metric.column or self.usual_column, *metric.where, metric.unit, metric.per, self.by]
+        names = [
+            metric.column or self.usual_column,
+            *metric.where,
+            metric.unit,
+            metric.per,
+            self.by,
+            self.arm,
+        ]
         names += COLUMNS * (summaries is not False)
         table = open_table(source, name, list(filter(None, names)), self.decimal, self.sheet)
         if not table.has_rows:
@@ -109,18 +139,21 @@ class Reader:
         if not metric.column and self.usual_column and table.has(self.usual_column):
             metric = evolve(metric, column=self.usual_column)
         where = {table.position(column): label for column, label in metric.where.items()}
-        selection = Selection(table, (), self.decimal, where, table.position(self.by) if self.by else None)
-        batches: Iterator[tuple[Group, Batch]]
+        by, arm = (table.position(name) if name else None for name in (self.by, self.arm))
+        selection = Selection(table, (), self.decimal, where, by, arm)
+
+        def found(group: Group, batch: Batch, time: Time | None = None) -> Found:
+            return Found(batch, _label(selection, group, by), selection, _label(selection, group, arm), time)
+
         if summaries or (summaries is None and not metric.column and holds_summaries(table)):
-            batches = read_summaries(selection, self.binary)
-        elif self.needs_items or metric.unit or metric.per:
-            batches = read_items(selection, metric, self.missing)
-        else:
-            batches = read_digests(selection, metric, self.missing, self.binary)
-        return [Found(batch, _label(selection, group), selection) for group, batch in batches]
+            return list(starmap(found, read_summaries(selection, self.binary)))
+        if self.needs_items or metric.unit or metric.per:
+            return list(starmap(found, read_items(selection, metric, self.missing)))
+        return list(starmap(found, read_digests(selection, metric, self.missing, self.binary)))
 
 
-def _refuse_twice(files: Sequence[str]) -> None:
+def refuse_twice(sources: Sequence[Any]) -> None:
+    files = [str(source) for source in sources if is_file(source)]
     seen: dict[object, int] = {}
     for number, file in enumerate(files):
         identity = os.stat(file)[1:3] if file != STANDARD_INPUT and os.path.exists(file) else file
@@ -128,23 +161,21 @@ def _refuse_twice(files: Sequence[str]) -> None:
             raise InputError(f"{file} is the same file as {files[first]}, given twice. Give each batch once.")
 
 
-def _label(selection: Selection, group: Group) -> str | None:
-    if selection.by is None:
+def _label(selection: Selection, group: Group, place: int | None) -> str | None:
+    if place is None:
         return None
-    if folded(label := group.labels[selection.by]) in BLANKS:
+    # An arm may well be called none: the one that got no offer.
+    blanks = BLANKS if place == selection.by else set(BLANKS) - {"none"}
+    if folded(label := group.labels[place]) in blanks:
         table = selection.table
         [(row,)] = table.query(f"select row from {selection.rows()} where key = {group.key} limit 1")
-        raise InputError(
-            f"{table.place(row)}: this row has no {table.header[selection.by]}. Mend or delete it."
-        )
+        raise InputError(f"{table.place(row)}: this row has no {table.header[place]}. Mend or delete it.")
     return label
 
 
-def _ordered(parts: list[Found], by: str, dates: str | None) -> list[Found]:
-    """One batch for each label, in the labels' order."""
-    by_label = defaultdict(list)
-    for part in parts:
-        by_label[str(part.label)].append(part)
+def _ordered(parts: list[Found], by: str, dates: str | None) -> list[list[str]]:
+    """The labels in their order, with the spellings of each in one list."""
+    by_label = dict.fromkeys(str(part.label) for part in parts)
     selections = list(dict.fromkeys(part.selection for part in parts if part.selection))
 
     def as_met() -> list[str]:
@@ -159,7 +190,7 @@ def _ordered(parts: list[Found], by: str, dates: str | None) -> list[Found]:
         raise InputError(
             f"{', '.join(each.table.name for each in selections)}, column {by}: {error}"
         ) from None
-    return [_joined([part for label in spellings for part in by_label[label]], by) for spellings in labels]
+    return labels
 
 
 def _joined(parts: list[Found], by: str) -> Found:

@@ -1,6 +1,7 @@
 """Tables with a row for each outcome."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any
@@ -10,6 +11,7 @@ from attrs import evolve
 
 from oabench._data.batches import NOT_BINARY, Digest, Metric, Outcomes
 from oabench._data.cells import Missing, Number
+from oabench._data.labels import folded
 from oabench._data.moments import Moments
 from oabench._data.origin import Origin
 from oabench._data.scan import scan
@@ -51,15 +53,16 @@ def read_items(selection: Selection, metric: Metric, missing: Missing) -> Iterat
         )
     selection = evolve(selection, numbers=numbers, unit=unit)
     metric = evolve(metric, column=table.header[place].strip() or None, cap=None)
-    also = {"per": per, "unit": unit, "key": selection.by}
+    also = {"per": per, "unit": unit, "key": selection.arm if selection.by is None else selection.by}
     found = scan(selection, ["x", *(name for name, column in also.items() if column is not None)])
     keys = found.columns.pop("key", None)
     order = None if keys is None else keys.argsort(kind="stable")
     for groups in _batches(selection, found.chosen):
         rows: Any = slice(None)
         if keys is not None and order is not None:
-            key = np.uint64(groups[0].key)
-            rows = order[keys.searchsorted(key, "left", order) : keys.searchsorted(key, "right", order)]
+            wanted = np.array([group.key for group in groups], np.uint64)
+            ends = (keys.searchsorted(wanted, side, order) for side in ("left", "right"))
+            rows = np.sort(np.concatenate([order[start:end] for start, end in zip(*ends, strict=True)]))
         columns = {name: np.asarray(column)[rows] for name, column in found.columns.items()}
         outcomes = Outcomes(
             values=columns["x"],
@@ -72,7 +75,14 @@ def read_items(selection: Selection, metric: Metric, missing: Missing) -> Iterat
 
 
 def _batches(selection: Selection, chosen: list[Group]) -> list[list[Group]]:
-    return [chosen] if selection.by is None else [[group] for group in chosen]
+    if selection.by is not None:
+        return [[group] for group in chosen]
+    if selection.arm is None:
+        return [chosen]
+    arms = defaultdict(list)
+    for group in chosen:
+        arms[folded(group.labels[selection.arm])].append(group)
+    return list(arms.values())
 
 
 def _provenance(selection: Selection, groups: Sequence[Group]) -> dict[str, Any]:

@@ -50,7 +50,8 @@ def _pass(selection: Selection, checks: Sequence[Check], columns: Collection[str
     flags = [f"{check.condition} as flag{k}" for k, check in enumerate(checks)]
     rows = f"(select {', '.join([*kept, *flags])} from {selection.rows(careful)})"
     firsts = [f"min(if(flag{k}, row, null))" if careful else f"bool_or(flag{k})" for k in range(len(checks))]
-    most = MOST_GROUPS if selection.where else MOST_BATCHES
+    most_chosen = MOST_BATCHES * (1 if selection.arm is None else 2)
+    most = MOST_GROUPS if selection.where else most_chosen
     with selection.table.session() as cursor:
         if columns:
             cursor.execute(f"create temp table kept as from {rows}")
@@ -73,8 +74,8 @@ def _pass(selection: Selection, checks: Sequence[Check], columns: Collection[str
             for key, texts, found, *figures in records
         ]
         chosen = [group for group in groups if selection.chooses(group.labels)]
-        if len(chosen) > MOST_BATCHES:
-            raise _too_many(selection, MOST_BATCHES)
+        if len(chosen) > most_chosen:
+            raise _too_many(selection, most_chosen)
         if not columns:
             return Scan(groups, chosen, {})
         within = selection.within(None if len(chosen) == len(groups) else [group.key for group in chosen])

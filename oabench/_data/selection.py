@@ -35,13 +35,14 @@ class Group(NamedTuple):
 
 @frozen(eq=False)
 class Selection:
-    """`where`, `by` and `unit` name columns by their place in the header."""
+    """`where`, `by`, `arm` and `unit` name columns by their place in the header."""
 
     table: Table
     numbers: Sequence[Number]
     decimal: str | None = None
     where: Mapping[int, str] = Factory(dict)
     by: int | None = None
+    arm: int | None = None
     unit: int | None = None
 
     def rows(self, careful: bool = True) -> str:
@@ -58,7 +59,7 @@ class Selection:
 
     @property
     def labelled(self) -> list[int]:
-        return [place for place in dict.fromkeys([*self.where, self.by]) if place is not None]
+        return [place for place in dict.fromkeys([*self.where, self.by, self.arm]) if place is not None]
 
     @property
     def key(self) -> str:

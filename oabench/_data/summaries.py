@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve
@@ -24,12 +25,19 @@ _TIMES = r"(.* )?date|ds|dt|(day|week|month|timestamp|wave|batch)( id| no| numbe
 _ROUNDING = 0.0051  # of a mean given to two places
 
 
+class Time(NamedTuple):
+    """When a summary's batch ran, by a column that was not asked for."""
+
+    column: str
+    label: str
+
+
 def holds_summaries(table: Table) -> bool:
     keys = _places(table).keys()
     return keys >= {"n", "mean", "sd"} or keys >= {"n", "successes"}
 
 
-def read_summaries(selection: Selection, binary: bool) -> Iterator[tuple[Group, Summary]]:
+def read_summaries(selection: Selection, binary: bool) -> Iterator[tuple[Group, Summary, Time | None]]:
     """Each chosen row with its group. The selection's numbers are filled in here."""
     table, places = selection.table, _places(selection.table)
     if not holds_summaries(table):
@@ -40,27 +48,33 @@ def read_summaries(selection: Selection, binary: bool) -> Iterator[tuple[Group, 
         if key in _used(set(places), binary)
     ]
     found = scan(evolve(selection, numbers=numbers), ["row", "key", *(number.name for number in numbers)])
-    if selection.by is None:
-        _check_order(table, found.columns["row"].tolist())
-    groups = {group.key: group for group in found.chosen}
-    for row, key, *values in zip(*(np.ma.filled(c, 0).tolist() for c in found.columns.values()), strict=True):
+    groups, arms = {group.key: group for group in found.chosen}, defaultdict(list)
+    records = list(zip(*(np.ma.filled(column, 0).tolist() for column in found.columns.values()), strict=True))
+    for row, key, *_ in records:
+        arms[selection.arm is not None and folded(groups[key].labels[selection.arm])].append(row)
+    times = _times(table, arms.values()) if selection.by is None else {}
+    for row, key, *values in records:
         try:
             summary = _summary({n.name: value for n, value in zip(numbers, values, strict=True)}, binary)
         except InputError as error:
             raise InputError(f"{table.place(row)}: {error}") from None
-        yield groups[key], summary
+        yield groups[key], summary, times.get(row)
 
 
-def _check_order(table: Table, rows: list[int]) -> None:
-    """A dashboard may put the latest day first."""
+def _times(table: Table, series: Collection[list[int]]) -> dict[int, Time]:
+    """By row, if a column has them. Each series has to rise, and a dashboard may put the latest day first."""
+    times: dict[int, Time] = {}
     for place, name in enumerate(table.header):
         if re.fullmatch(_TIMES, folded(name)):
             cells = dict(table.query(f"select row, trim(coalesce(c{place}::varchar, '')) from {table.rows}"))
-            if fall := first_fall([cells[row] for row in rows]):
-                raise InputError(
-                    f"{table.name} has the {name} {fall[0]} above {fall[1]}. Give --by {name} to sort the "
-                    "batches, or rename that column if they ran in this order."
-                )
+            for rows in series:
+                if fall := first_fall([cells[row] for row in rows]):
+                    raise InputError(
+                        f"{table.name} has the {name} {fall[0]} above {fall[1]}. Give --by {name} to sort "
+                        "the batches, or rename that column if they ran in this order."
+                    )
+            times = times or {row: Time(name, cell) for row, cell in cells.items()}
+    return times
 
 
 def _places(table: Table) -> dict[str, int]:

@@ -1,6 +1,5 @@
 """Where things stand at the end of each batch: the items so far, and the farthest of the latest."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -8,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from oabench._data.batches import NOT_BINARY, Batch, Digest, Outcomes, Summary, is_binary
+from oabench._data.ledger import Ledger
 from oabench._data.moments import Moments, packet_means
 from oabench._errors import InputError
 from oabench_backends.numerics.types import Floats
 
 FEWEST_ITEMS = 5  # of which it is news that one carries most of the variance
 MOST_NAMED = 3
+REVISION = 0.02  # the share by which a real running total may fall, as when bots are taken out
 
 
 class Item(NamedTuple):
@@ -42,7 +43,7 @@ def tallies(
     linked = [batch for batch in outcomes if _kind(batch) not in (None, (True, True))]
     if linked and len({_kind(batch) for batch in batches if _kind(batch)}) > 1:
         raise InputError("Read all batches the same way: with the same unit and per, and none as a summary.")
-    found = list(_linked(outcomes, linked[0], cap, binary) if linked else _added(batches, cap, binary))
+    found = list(_linked(outcomes, cap, binary) if linked else _added(batches, cap, binary))
     if packet_size == 1:
         return found
     if len(outcomes) < len(batches):
@@ -65,7 +66,7 @@ def dominance_notes(found: Sequence[Tally]) -> list[str]:
     for tally in found:
         for item in tally.extremes:
             for whole, moments in (("its batch", tally.batch), ("all items", found[-1].so_far)):
-                if share := _share(item.value, moments):
+                if share := share_of_variance(item.value, moments):
                     dominant[item.value] = (abs(item.value - moments.mean), item, share, whole)
     farthest = sorted(dominant.values(), key=lambda entry: -entry[0])[:MOST_NAMED]
     return [
@@ -75,7 +76,7 @@ def dominance_notes(found: Sequence[Tally]) -> list[str]:
     ]
 
 
-def _share(value: float, moments: Moments) -> float:
+def share_of_variance(value: float, moments: Moments) -> float:
     """Of the variance that goes if the item does, or 0 unless it is most and the item is far out."""
     n = moments.n
     if n < FEWEST_ITEMS or not moments.spread:
@@ -92,12 +93,13 @@ def _kind(batch: Batch) -> tuple[bool, bool] | None:
 
 
 def _standing(totals: list[Tally]) -> Iterator[Tally]:
-    last = Tally(Moments(), Moments(), False)
+    last, first, most = Tally(Moments(), Moments(), False), 0, 0
     for number, total in enumerate(totals, start=1):
-        if 0 < total.so_far.n < last.so_far.n:
+        first, most = first or total.so_far.n, max(most, total.so_far.n)
+        if 0 < total.so_far.n < max(first, (1 - REVISION) * most):
             raise InputError(
                 f"Running totals cannot fall, but batch {number} has {total.so_far.n:,} items after "
-                f"{last.so_far.n:,}. Put them in order, or give --per-batch."
+                f"{most:,}. Put them in order, or give --per-batch."
             )
         last = total._replace(is_new=False) if total.so_far.n else last._replace(batch=Moments(), extremes=())
         yield last
@@ -131,56 +133,22 @@ def _summarised(summary: Summary, number: int, binary: bool) -> Moments:
     return summary.moments
 
 
-def _linked(batches: Sequence[Outcomes], model: Outcomes, cap: float | None, binary: bool) -> Iterator[Tally]:
-    """Units whose sums grow from batch to batch, and ratios. No later batch changes an earlier tally.
+def _linked(batches: Sequence[Outcomes], cap: float | None, binary: bool) -> Iterator[Tally]:
+    """Units whose sums grow from batch to batch, and ratios. A unit takes out what it added before."""
+    ledger, sums = Ledger(batches, cap), np.zeros((3, 3))
 
-    An item with the value y and the denominator d adds the products of (1, y − r·d, d) to a matrix, where r
-    is a rough ratio that keeps those from cancelling. A unit takes out what it added before.
-    """
-    units = [batch.units for batch in batches if batch.units is not None]
-    known = np.unique(np.concatenate(units)) if units else None
-    count, start = sum(map(len, batches)) if known is None else len(known), 0
-    values, seen = np.zeros(count), np.zeros(count, bool)
-    pers = np.zeros(count) if model.per is not None else np.ones(count)
-    limit = math.inf if cap is None else cap
-    first = np.minimum(model.values, limit)
-    rough = first.mean() if model.per is None else first.sum() / (model.per.sum() or math.inf)
-    scale = 2.0 ** math.frexp(max(np.abs(batch.values).max(initial=0) for batch in batches))[1]
+    def moments(sums: Floats) -> Moments:
+        return Moments(*(figure.item() for figure in ledger.moments(sums)))
 
-    def products(items: np.ndarray) -> Floats:
-        rows = np.array(
-            [seen[items], (np.minimum(values[items], limit) - rough * pers[items]) / scale, pers[items]]
-        )
-        result: Floats = (rows * rows[0]) @ rows.T
-        return result
-
-    sums = np.zeros((3, 3))
-    for batch in batches:
-        items = np.arange(start, start := start + len(batch))
-        if known is not None and batch.units is not None:
-            items = known.searchsorted(batch.units)
-        is_new = not seen[items].any()
-        sums -= products(items)
-        values[items] += batch.values
-        seen[items] = True
-        if batch.per is not None:
-            pers[items] += batch.per
-        sums += (own := products(items))
-        so_far, capped = _ratio(sums, rough, scale), np.minimum(values[items], limit)
+    for batch, (items, before, after) in zip(batches, ledger.entries(), strict=True):
+        sums -= before @ before.T
+        sums += (own := after @ after.T)
+        so_far, capped = moments(sums), ledger.capped(items)
         if binary:
             _check_binary(batch, capped)
         if batch.per is not None and so_far.n:
-            capped = so_far.mean + (capped - so_far.mean * pers[items]) * (so_far.n / sums[0, 2])
-        yield Tally(so_far, _ratio(own, rough, scale), is_new, _extremes(batch, capped) if so_far.n else ())
-
-
-def _ratio(sums: Floats, rough: float, scale: float) -> Moments:
-    (n, excess, denominator), squares = sums[0].tolist(), sums[1:, 1:]
-    if denominator <= 0:
-        return Moments()
-    weights = np.array([1, -excess / denominator])
-    spread = scale * math.sqrt(max(weights @ squares @ weights, 0)) * n / denominator
-    return Moments(round(n), float(rough + scale * excess / denominator), spread)
+            capped = so_far.mean + (capped - so_far.mean * after[2]) * (so_far.n / sums[0, 2])
+        yield Tally(so_far, moments(own), not before[0].any(), _extremes(batch, capped) if so_far.n else ())
 
 
 def _extremes(batch: Outcomes, values: Floats) -> tuple[Item, ...]:

@@ -1,46 +1,40 @@
-"""What a plan fixes: batch sizes, the incumbent, what an item is, and a threshold at each look."""
+"""What every plan fixes: batch sizes, which way is better, and what an item is."""
 
+import json
 import math
 from bisect import bisect_right
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from attrs import field, frozen
+from attrs import asdict, field, frozen
 from attrs.converters import optional
 
 from oabench._checks import finite, one_of, positive, whole
 from oabench._data.batches import filters
 from oabench._decisions.shape import Shape
-from oabench._errors import InputError
+from oabench._output.files import PathLike, write_text
+from oabench._output.results import Picture, Target, drawn
+from oabench._output.stored import Format
 
-if TYPE_CHECKING:  # the solver is slow to import, and most plans decide without it
-    from oabench._decisions.embedded import Embedded
-    from oabench._solver.rule import Rule
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
+FORMAT = Format("oabench plan", versions=(1, 2))
 MOST_ITEMS = 10**10
 # A look does not wait for this share of its batch, up to that share of all items. An early look costs a good
 # challenger: with two batches, each 1% of the first adds 1.6% to the worst loss.
 SLACK, MOST_SLACK = 0.03, 0.01
-# A game's worst prior has no huge effects, so it leaves early cutoffs loose. Raising them to here costs a
-# good challenger less than one chance in a million at each look.
-LOWEST_CUTOFF = -4.75
-FEWEST_FOR_ERROR = 5  # items, whose own sd tells a standard error; with two, that floor would cost 10%
 CUTOFF_ERROR = 2e-3  # of a game's solution
-NEAR_TIE = 3  # successes
 # One item moves the sd by at most as much as it moves √n·mean. A slope of −1 on the sd would cancel a
 # catastrophic item, and −0.9 leaves a tenth of it to stop the challenger. Past +1, a great item could.
 SLOPES = (-0.9, 1 - 1e-12)
+FEWEST_EVENTS = 5  # that tell a rate, or the spread of items that are mostly 0
 
 
 def _sizes(sizes: Iterable[int]) -> tuple[int, ...]:
     return tuple(whole("A batch's size", size, 2, MOST_ITEMS) for size in sizes)
-
-
-def _cutoffs(cutoffs: Iterable[float]) -> tuple[float, ...]:
-    return tuple(finite("A cutoff", cutoff) for cutoff in cutoffs)
 
 
 def _texts(texts: Iterable[str]) -> tuple[str, ...]:
@@ -48,14 +42,13 @@ def _texts(texts: Iterable[str]) -> tuple[str, ...]:
 
 
 @frozen(kw_only=True)
-class Design:
+class Design(Picture):
     """Looks are numbered from 1."""
 
     kind: str
     better: str
     sizes: tuple[int, ...] = field(converter=_sizes)
-    baseline: float
-    break_even: float  # the baseline, moved by the margin
+    baseline: float | None = None
     sd: float | None = None  # the incumbent's
     history_rows: int | None = None
     column: str | None = field(default=None, converter=optional(str))
@@ -65,31 +58,19 @@ class Design:
     cap_quantile: float | None = None  # of the history, if the cap was given so
     where: dict[str, str] = field(default=None, converter=filters, hash=False)  # the history's filter
     shape: Shape | None = field(default=None, repr=False)  # of the history's items
-    max_harm: float | None = None
-    cutoffs: tuple[float, ...] = field(default=(), converter=_cutoffs)  # on z, or on t in a Gaussian plan
-    rule: "Rule | None" = field(default=None, repr=False)
     warnings: tuple[str, ...] = field(default=(), converter=_texts)
 
     def __attrs_post_init__(self) -> None:
-        one_of("kind", self.kind, ("default", "binary", "gaussian", "rule"))
         one_of("better", self.better, ("higher", "lower"))
-        finite("baseline", self.baseline)
-        finite("break_even", self.break_even)
-        if self.sd is not None or self.kind in ("default", "binary"):
-            positive("sd", self.sd)
+        for key, check in (("baseline", finite), ("sd", positive), ("cap", finite)):
+            if (value := getattr(self, key)) is not None:
+                check(key, value)
         if self.history_rows is not None:
             whole("history_rows", self.history_rows, 2)
-        if self.max_harm is not None:
-            positive("max_harm", self.max_harm)
-        if self.cap is not None:
-            finite("cap", self.cap)
-        if (self.kind == "rule") != (self.rule is not None):
-            raise InputError("A plan holds a rule if its kind is 'rule', and only then.")
-        if len(self.sizes) < 2 or (self.rule is None and len(self.cutoffs) != len(self.sizes) - 1):
-            raise InputError("A plan needs two batches or more, and a cutoff after each but the last.")
 
     @property
     def items(self) -> int:
+        """N, over all batches."""
         return sum(self.sizes)
 
     @cached_property
@@ -107,72 +88,53 @@ class Design:
         """The last that n items reach, or 0."""
         return bisect_right(self.due, n)
 
-    @cached_property
-    def safe_cutoffs(self) -> tuple[float, ...]:
-        """Those that apply. One that is 0 but for numerical error, or for a few successes, is 0."""
-
-        def safe(cutoff: float, n: int) -> float:
-            if cutoff >= 0:
-                is_near = self.kind == "binary" and cutoff * (self.sd or 0) * math.sqrt(n) <= NEAR_TIE
-                return 0.0 if is_near or cutoff < CUTOFF_ERROR else cutoff
-            return cutoff if self.kind == "gaussian" and n < FEWEST_FOR_ERROR else max(cutoff, LOWEST_CUTOFF)
-
-        return tuple(map(safe, self.cutoffs, self.looks))
-
-    @cached_property
-    def thresholds(self) -> tuple[float, ...] | None:
-        """On the mean, for batches as planned and the incumbent's sd. None if the plan knows no sd."""
-        if self.sd is None:
-            return None
-        return tuple(self.threshold(look, n, self.sd) for look, n in enumerate(self.looks, start=1))
-
     @property
     def sign(self) -> int:
+        """1 if higher is better, and −1 if lower is."""
         return 1 if self.better == "higher" else -1
 
-    @cached_property
-    def embedded(self) -> "Embedded | None":
-        if self.rule is None:
-            return None
-        from oabench._decisions.embedded import Embedded
+    @property
+    def packet_size(self) -> int:
+        """The sd that a look reads is that of means of so many items, scaled back to one item."""
+        return 1
 
-        return Embedded(self.rule, self.items, self.sd)
+    @property
+    def even_mean(self) -> float:
+        """That of a challenger that breaks even with the baseline."""
+        raise NotImplementedError
 
     @property
     def scales(self) -> bool:
         """Whether the figures take a challenger for a multiple of the incumbent, not for a shift of it."""
-        return self.shape is not None and min(self.shape.values) >= 0 and self.break_even > 0
+        return self.shape is not None and min(self.shape.values) >= 0 and self.even_mean > 0
 
     @property
-    def packet_size(self) -> int:
-        """The sd that the thresholds read is that of means of so many items, scaled back to one item."""
-        return self.embedded.packet_size if self.embedded and self.reads_spread else 1
+    def true_means(self) -> tuple[float, float]:
+        """The range of challengers that figures from the incumbent's items cover.
 
-    @property
-    def reads_spread(self) -> bool:
-        """Whether a look is impossible without the challenger's sd."""
-        return self.embedded.reads_spread if self.embedded else self.kind == "gaussian"
+        Multiples of the incumbent need an end: a batch of nothing but zeros stops even the largest.
+        """
+        if self.kind == "binary":
+            return 0, 1
+        if self.scales:
+            return 0, max(
+                2 * (self.baseline or 0), self.even_mean + 5 * (self.sd or 0) / math.sqrt(self.items)
+            )
+        return -math.inf, math.inf
 
-    def stops(self, look: int, n: int, mean: Any, sd: Any) -> Any:
-        """Whether to stop with this mean and sd of n items. Arrays broadcast."""
-        score = self.sign * (mean - self.break_even) * math.sqrt(n)
-        if self.embedded:
-            return ~self.embedded.continues(look, score, sd)
-        # A tie goes on at any cutoff, however the mean was rounded on its way here.
-        rounding = 2 * math.ulp(self.break_even) * math.sqrt(n) + 1e-10 * (self.sd or sd)
-        return (score + rounding < self.least_score(look, sd)) & (abs(score) > rounding)
+    def _draw(self, axes: "Axes", decision: Any = None) -> None:
+        raise NotImplementedError
 
-    def threshold(self, look: int, n: int, sd: float) -> float:
-        """The mean of n items at which stopping gives way to going on."""
-        return self.break_even + self.sign * float(self.least_score(look, sd)) / math.sqrt(n)
+    def plot(self, ax: Target = None, decision: Any = None) -> "Axes":
+        """Draws the boundaries, and the path that led to `decision`. Returns the Axes.
 
-    def least_score(self, look: int, sd: Any) -> Any:
-        """The least √n·(gain per item) that goes on. It holds at any n, so batches may come in off plan."""
-        if self.embedded:
-            return self.embedded.least_score(look, sd)
-        cutoff = self.safe_cutoffs[look - 1]
-        if self.kind == "gaussian":
-            return cutoff * sd
-        assert self.sd is not None
-        wider = np.maximum(sd - self.sd, 0) if self.kind == "default" else 0
-        return cutoff * self.sd + min(max(cutoff, SLOPES[0]), SLOPES[1]) * wider
+        `ax` is the Axes to draw on, None for new ones, or the name of a PNG, SVG or PDF file to write.
+        """
+        return drawn(partial(self._draw, decision=decision), ax)
+
+    def to_dict(self) -> dict[str, Any]:
+        return FORMAT.header | asdict(self, recurse=False) | {"shape": self.shape and asdict(self.shape)}
+
+    def save(self, path: PathLike) -> None:
+        """Writes readable JSON, for `load_plan` and `oabench decide`."""
+        write_text(path, json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")

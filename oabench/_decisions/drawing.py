@@ -1,64 +1,63 @@
-"""A plan's boundary, and the challenger's path so far."""
+"""What the pictures of both kinds of plan share."""
 
 import math
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, StrMethodFormatter
+from numpy.typing import ArrayLike
 
-from oabench._decisions.deciding import Decision
 from oabench._decisions.design import Design
-from oabench._decisions.wording import worse_side
-from oabench._output.figures import figure
-from oabench._output.files import PathLike
+from oabench._output.text import printable
 
-STOP, PATH, NEUTRAL = "#c0392b", "#1f5fa8", "0.35"
+STOP, SHIP, PATH, NEUTRAL = "#c0392b", "#1e8449", "#1f5fa8", "0.35"
 
 
-def draw(plan: Design, decision: Decision | None, path: PathLike) -> None:
-    steps = [step for step in decision.path if step.mean is not None] if decision else []
-    sd = (steps[-1].sd if steps else None) or plan.sd
-    # Without any sd, the axis counts in the challenger's.
-    origin = 0.0 if sd else plan.break_even
-    judged = {step.look: (step.items, step.threshold) for step in steps if step.look}
-    looks, thresholds = np.array(
-        [
-            judged.get(look) or (n, plan.threshold(look, n, sd or 1) - origin)
-            for look, n in enumerate(plan.looks, 1)
-        ]
-    ).T
-    with figure(path) as canvas:
-        axes = canvas.subplots()
-        axes.axhline(
-            plan.baseline - origin if sd else 0, color=NEUTRAL, lw=1, label="baseline" if sd else "break-even"
-        )
-        if sd and plan.break_even != plan.baseline:
-            axes.axhline(plan.break_even, color=NEUTRAL, lw=1, ls="--", label="break-even")
-        axes.plot(looks, thresholds, "_", color=STOP, ms=14, mew=2.5, label=f"stop {worse_side(plan)}")
-        if steps:
-            means = np.array([step.mean for step in steps]) - origin
-            axes.plot([step.items for step in steps], means, "o-", color=PATH, label="challenger so far")
-        axes.margins(y=0.2)
-        low, high = axes.get_ylim()
-        # The rule acts at the looks only, so the stopping region is a bar at each.
-        edge = low if plan.better == "higher" else high
-        axes.vlines(
-            looks, np.clip(thresholds, low, high), edge, color=STOP, alpha=0.25, lw=min(14, 200 / len(looks))
-        )
-        axes.set_ylim(low, high)
-        last = max([plan.items, *(step.items for step in steps)])
-        if plan.sizes[-1] > 3 * plan.sizes[0]:
-            axes.set_xscale("log")
-            axes.xaxis.set_minor_locator(NullLocator())
-            axes.set_xlim(min([*looks, *(step.items for step in steps)]) / math.sqrt(2), last * 1.1)
-        else:
-            axes.set_xlim(0, last * 1.02)
-        if len(looks) <= 6:
-            axes.set_xticks([*looks, plan.items])
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        measure = f"mean {plan.column}" if plan.column else "mean"
-        measure += f" per {plan.per}" if plan.per else ""
-        axes.set_xlabel("items given to the challenger")
-        axes.set_ylabel(measure if sd else f"{measure} minus break-even, in the challenger's sd")
-        outcome = f"After batch {decision.batch}: {decision.action}" if decision and steps else "When to stop"
-        axes.set_title(f"{outcome} ({plan.better} is better)", loc="left")
-        canvas.legend(loc="outside lower center", ncols=4)
+def mark_looks(axes: Axes, looks: ArrayLike, cutoffs: ArrayLike, colour: str, label: str) -> None:
+    width = min(14, 300 / np.size(looks))
+    axes.plot(looks, cutoffs, "_", color=colour, ms=width, mew=2.5, label=label)
+
+
+def shade(axes: Axes, looks: ArrayLike, cutoffs: ArrayLike, colour: str, below: bool) -> None:
+    """A rule acts at the looks only, so the region beyond its cutoffs is a bar at each."""
+    low, high = axes.get_ylim()
+    width = min(14, 200 / np.size(looks))
+    axes.vlines(
+        looks, np.clip(cutoffs, low, high), low if below else high, color=colour, alpha=0.25, lw=width
+    )
+    axes.set_ylim(low, high)
+
+
+def lay_out_items(axes: Axes, plan: Design, looks: Sequence[float], steps: Sequence[int], end: int) -> None:
+    """The axis of items so far, which runs at least to `end`."""
+    first, last = min([*looks, *steps]), max([end, *looks, *steps])
+    if (plan.sizes[-1] if end == plan.items else plan.sizes[-2]) > 3 * plan.sizes[0]:
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.set_xlim(first / math.sqrt(2), last * 1.2)
+    else:
+        axes.set_xlim(0, last * 1.04)
+    if len(looks) <= 6:
+        axes.set_xticks([*looks, *[end] * (end == plan.items)])
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+
+
+def measure(plan: Design) -> str:
+    return printable(" ".join(filter(None, ["mean", plan.column, plan.per and f"per {plan.per}"])))
+
+
+def finish(axes: Axes, plan: Design, title: str) -> None:
+    axes.set_title(f"{title} ({plan.better} is better)", loc="left")
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=4)
+
+
+def draw_losses(axes: Axes, rows: Sequence[Mapping[str, Any]], title: str) -> None:
+    """A bar for each strategy of a backtest."""
+    names, losses, errors = ([row[key] for row in rows] for key in ("name", "loss", "standard_error"))
+    axes.barh(names, losses, xerr=errors, color=[PATH if name == "plan" else "0.7" for name in names])
+    axes.yaxis.set_inverted(True)
+    axes.grid(visible=False, axis="y")
+    axes.set_xlabel("expected loss over all items")
+    axes.set_title(title, loc="left")

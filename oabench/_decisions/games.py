@@ -1,90 +1,76 @@
 """The minimax games behind a plan: its cutoffs, and the batch sizes for a largest harm."""
 
+import math
 from collections.abc import Sequence
-from itertools import accumulate
 
 import numpy as np
+from attrs import evolve
 
-from oabench._decisions.sizes import LEAST_SIZE, rounded
 from oabench._errors import ToleranceError
 from oabench._minimax import BracketError, Game, minimax
+from oabench._minimax.sizes import best_sizes
+from oabench._output.tables import listing
 from oabench._problem.parameters import Parameters
+from oabench._problem.priors import Atoms
 from oabench._problem.problem import Problem
 from oabench._solver.bayes import solve
-from oabench_backends.numerics.types import Floats
-from oabench_backends.progress import tracked
+from oabench._solver.rule import Rule
 
 TOLERANCE = 1e-4
 NEAR_ENOUGH = 1.01  # times the minimax value; a plan's figures are those of the rule that it holds
-FINE_ITEMS = 10**9  # so many that sizes vary smoothly
-STEP = 1e-3
-KNOTS, MOST_TRIALS = 6, 40
+BACKGROUND = 1e-4  # of the worst prior's stakes
 
 
-def minimax_cutoffs(sizes: Sequence[int], scale_free: bool) -> list[float]:
-    """On the t statistic if `scale_free`, and otherwise on z."""
-    failure = ToleranceError(f"No minimax rule was found for batches of {sizes}. Take a larger first batch.")
+def minimax_rule(problem: Problem) -> Rule:
+    """One that is also sensible for effects that the game leaves out, if the variance is known."""
+    failure = ToleranceError(
+        f"No minimax rule was found for batches of {listing(problem.sizes)}. Take a larger first batch."
+    )
     try:
-        game = _game(sizes, scale_free)
+        game = _game(problem)
     except ToleranceError as error:  # whose remedies are not a plan's options
         raise failure from error
     if not game.upper <= NEAR_ENOUGH * game.lower + TOLERANCE:
         raise failure
-    cutoffs = game.rule.continue_above_t if scale_free else game.rule.continue_above_z
+    if game.rule.continue_above_z is None:
+        return game.rule
+    prior = _with_every_scale(game.rule_prior or game.worst_prior, float(problem.schedule.information[1]))
+    return solve(evolve(problem, prior=prior), backend="auto", tolerance=TOLERANCE).rule
+
+
+def _with_every_scale(prior: Atoms, first_information: float) -> Atoms:
+    """Light atoms join it, with equal stakes at effects from 1 to ten standard errors of the first look.
+
+    A worst prior of huge effects is done with after an early look, and leaves the later cutoffs arbitrary.
+    """
+    sizes = np.exp(np.arange(0, math.log(10 / math.sqrt(first_information)), 0.5))
+    atoms = [(float(atom[0]), float(atom[-1])) for atom in prior]
+    stake = BACKGROUND * sum(abs(alpha) * weight for alpha, weight in atoms) / (2 * len(sizes))
+    atoms += [(sign * size, stake / size) for size in sizes.tolist() for sign in (-1, 1)]
+    total = sum(weight for _, weight in atoms)
+    return Atoms([(alpha, 1, weight / total) for alpha, weight in atoms])
+
+
+def minimax_cutoffs(sizes: Sequence[int], scale_free: bool) -> list[float]:
+    """Against a known baseline: on the t statistic if `scale_free`, and otherwise on z."""
+    rule = minimax_rule(baseline_problem(sizes, scale_free))
+    cutoffs = rule.continue_above_t if scale_free else rule.continue_above_z
     assert cutoffs is not None
     return [round(cutoff, 6) for cutoff in cutoffs]
 
 
-def _game(sizes: Sequence[int], scale_free: bool = False) -> Game:
+def baseline_problem(sizes: Sequence[int], scale_free: bool = False) -> Problem:
     parameters = None if scale_free else Parameters(beta=(1, 1))
-    problem = Problem(packets=tuple(sizes), criterion="avoidable", parameters=parameters)
+    return Problem(packets=tuple(sizes), criterion="avoidable", parameters=parameters)
+
+
+def _game(problem: Problem) -> Game:
     try:
         return minimax(problem, backend="auto", tolerance=TOLERANCE)
     except BracketError as error:
         return error.game
 
 
-def best_sizes(items: int, batches: int, harm: float) -> list[int]:
-    """Minimises the first batch's cost at `harm`, in units of α, plus the minimax avoidable regret."""
-    from scipy.optimize import minimize
-
-    least, ticks = max(LEAST_SIZE / items, 1e-6), tracked(range(MOST_TRIALS), "Batch sizes")
-
-    # Good sizes grow much as a power of the batch's number does, so a few of them fix the rest.
-    numbers = np.log(np.arange(1, batches + 1))
-    knots = np.log(np.unique(np.rint([*np.geomspace(1, batches - 1, KNOTS), batches])))
-
-    def shares(logs: Floats) -> Floats:
-        weights = np.exp(np.interp(numbers, knots, np.append(logs, 0)))
-        result: Floats = least + (1 - least * batches) * weights / weights.sum()
-        return result
-
-    def fine(logs: Floats) -> tuple[int, ...]:
-        return tuple(np.rint(shares(logs) * FINE_ITEMS).astype(int).tolist())
-
-    def cost(logs: Floats) -> tuple[float, Floats]:
-        next(ticks, None)
-        # The game's value changes as the risk at its worst prior does, and a risk is far cheaper than a game.
-        game = _game(fine(logs))
-        prior, shortfall = game.worst_prior, max(game.upper - game.lower - TOLERANCE, 0)
-        unavoidable = sum(max(-atom[0], 0) * atom[-1] for atom in prior)
-
-        def at(logs: Floats) -> float:
-            problem = Problem(packets=fine(logs), first_batch="forced", prior=prior)
-            risk = solve(problem, backend="auto", tolerance=1e-7).risk
-            return float(risk + problem.schedule.share[0] * (harm - unavoidable))
-
-        value = at(logs)
-        slopes = np.array([at(logs + STEP * unit) - value for unit in np.eye(len(logs))]) / STEP
-        return value + shortfall, slopes
-
-    start = np.log(max(15 * harm, 1)) * (knots[:-1] / knots[-1] - 1)
-    found = minimize(
-        cost,
-        start,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(-20, 5)] * len(start),
-        options={"gtol": 3e-4, "ftol": 3e-5, "maxfun": MOST_TRIALS, "maxls": 5},
-    )
-    return rounded(items, list(accumulate(shares(found.x)[:-1] * items)))
+def sizes_for_harm(problem: Problem, harm: float) -> list[int]:
+    """They minimise the first batch's cost at `harm`, in units of α, plus the minimax avoidable regret."""
+    return list(best_sizes(problem, max_harm=harm, backend="auto", tolerance=TOLERANCE).packets)

@@ -1,80 +1,37 @@
-"""Overwhelming harm, which stops a challenger at any time: no look has to be due."""
+"""How much harm is overwhelming. That stops a challenger at any time: no look has to be due."""
 
 import math
 from statistics import NormalDist
 
-from oabench._data.moments import Moments
-from oabench._data.tallies import FEWEST_ITEMS, Item, Tally
-from oabench._decisions.design import Design
-from oabench._decisions.wording import beside, counted, shown
+from oabench._data.tallies import Item
+from oabench._decisions.wording import shown
 
 LEVEL = 1e-6  # the chance that one check finds it in a challenger that breaks even
 # A batch is also checked alone, for a challenger that breaks after a good start. Days differ more than
 # their items suggest, so that takes more.
 BATCH_LEVEL = 1e-12
+SURELY_NOT = 3  # standard errors, below which no tail is as small as LEVEL
 CATASTROPHE = 180  # sds on the bad side, of one item
 BEYOND_HISTORY = 5  # times as far as the history's worst, which may show that such items are normal
-_SURELY_NOT = 3  # standard errors, below which no tail is as small as LEVEL
 
 
-def overwhelming_harm(plan: Design, tally: Tally, worst: Item | None) -> str | None:
-    """The evidence in words, if there is any. `worst` is the worst item so far."""
-    checks = [(tally.so_far, LEVEL, "{}")]
-    checks += [(tally.batch, BATCH_LEVEL, "that batch's {}")] * tally.is_new
-    for moments, level, subject in checks:
-        if _is_overwhelming(plan, moments, level):
-            mean, break_even = beside(moments.mean, plan.break_even)
-            items = subject.format(counted(moments.n))
-            return f"the mean of {items} is {mean}, against {break_even}: overwhelming harm."
-    if worst and plan.kind != "binary" and _is_catastrophic(plan, tally.so_far, worst.value):
-        return f"one item ({worst.name()}) is {shown(worst.value)}, over {CATASTROPHE} sds on the bad side."
-    return None
+def standard_errors(level: float) -> float:
+    return -NormalDist().inv_cdf(level)
 
 
-def _shortfall(plan: Design, value: float) -> float:
-    return plan.sign * (plan.break_even - value)
+def least_shortfall(n: int, level: float) -> float:
+    """In sds, as a few items have no Gaussian mean.
+
+    By Cantelli's inequality, whatever their distribution, n of them are all k sds worse with a chance of at
+    most (1 + k²)⁻ⁿ.
+    """
+    return math.sqrt(level ** (-1 / n) - 1)
 
 
-def _is_overwhelming(plan: Design, moments: Moments, level: float) -> bool:
-    n = moments.n
-    if not n:
-        return False
-    # A baseline from a history has an error of its own.
-    score = _shortfall(plan, moments.mean) / math.sqrt(1 / n + 1 / (plan.history_rows or math.inf))
-    if plan.kind == "binary":
-        sd = math.sqrt(plan.break_even * (1 - plan.break_even))
-        return score > _SURELY_NOT * sd and _exact_tail(plan, moments) <= level
-    # Skewed items have a small sd just when their mean is low, and a large one when it is high. Taking the
-    # larger of their sd and the incumbent's makes both tails thinner than the Gaussian's.
-    if score <= -NormalDist().inv_cdf(level) * max(moments.sd, plan.sd or 0):
-        return False
-    if plan.sd is None:
-        from scipy.special import stdtrit
-
-        return n > 1 and bool(score > -stdtrit(n - 1, level) * moments.sd)
-    # A few items have no Gaussian mean. By Cantelli's inequality, whatever their distribution, n of them
-    # are all k sds worse with a chance of at most (1 + k²)⁻ⁿ.
-    return score > plan.sd * math.sqrt(n * (level ** (-1 / n) - 1))
+def catastrophic_shortfall(n: int, sd: float) -> float:
+    """Among very many items a long tail reaches far, and moves the mean by less than a standard error."""
+    return max(CATASTROPHE, math.sqrt(n)) * sd
 
 
-def _exact_tail(plan: Design, moments: Moments) -> float:
-    """Of so many bad items or more: binomial, or Fisher's test against a history at break-even."""
-    from scipy.stats import binom, hypergeom
-
-    rate, seen = (x if plan.better == "lower" else 1 - x for x in (plan.break_even, moments.mean))
-    n, bad = moments.n, round(moments.n * seen)
-    if not (past := plan.history_rows):
-        return float(binom.sf(bad - 1, n, rate))
-    return float(hypergeom.sf(bad - 1, n + past, bad + round(past * rate), n))
-
-
-def _is_catastrophic(plan: Design, moments: Moments, value: float) -> bool:
-    n, sd = moments.n, plan.sd
-    if sd is None:
-        if n < FEWEST_ITEMS or not moments.spread:
-            return False
-        others = max(1 - ((value - moments.mean) / moments.spread) ** 2 * n / (n - 1), 0)
-        sd = moments.spread * math.sqrt(others / (n - 2))
-    known = max(_shortfall(plan, past) for past in plan.shape.values) if plan.shape else 0
-    # Among very many items a long tail reaches that far, and moves the mean by less than a standard error.
-    return _shortfall(plan, value) > max(max(CATASTROPHE, math.sqrt(n)) * sd, BEYOND_HISTORY * known)
+def catastrophe(item: Item) -> str:
+    return f"one item ({item.name()}) is {shown(item.value)}, over {CATASTROPHE} sds on the bad side."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import asdict, evolve, frozen
 
 from oabench._checks import finite, positive
 from oabench._data.batches import Metric, Outcomes, Summary, is_binary, mending_notes
@@ -17,7 +17,7 @@ from oabench._errors import InputError
 
 @frozen
 class Incumbent:
-    mean: float
+    mean: float | None
     sd: float | None
     binary: bool
     metric: Metric
@@ -27,25 +27,28 @@ class Incumbent:
     notes: Sequence[str] = ()
     event_rate: float | None = None  # of values other than 0, if most are 0
 
+    def fields(self, warnings: Sequence[str]) -> dict[str, Any]:
+        """Those of a plan that come from here."""
+        return asdict(self.metric) | {
+            "baseline": self.mean,
+            "history_rows": self.rows,
+            "cap_quantile": self.cap_quantile,
+            "shape": self.shape,
+            "warnings": (*self.notes, *warnings),
+        }
 
-def stated(
-    baseline: float | None, sd: float | None, binary: bool, reading: Reading, needs_sd: bool
-) -> Incumbent:
-    if baseline is None:
-        raise InputError("Describe the incumbent: give a history, or its mean as baseline.")
-    mean, (metric, quantile) = finite("baseline", baseline), _metric(reading, binary)
+
+def stated(baseline: float | None, sd: float | None, binary: bool, reading: Reading) -> Incumbent:
+    mean = None if baseline is None else finite("baseline", baseline)
+    metric, quantile = _metric(reading, binary)
     if (
         quantile
         or metric.where
         or any(reading.get(key) is not None for key in ("missing", "decimal", "sheet"))
     ):
         raise InputError("--where, --missing, --decimal, --sheet and a cap at a quantile need a --history.")
-    if binary and not 0 <= mean <= 1:
+    if binary and mean is not None and not 0 <= mean <= 1:
         raise InputError(f"A binary baseline is a rate from 0 to 1, such as 0.02 for 2%, not {mean:g}.")
-    if sd is None and needs_sd and not binary:
-        raise InputError(
-            "With a baseline, give the incumbent's sd, or binary for a rate, or gaussian, or a rule."
-        )
     return Incumbent(mean, None if sd is None else positive("sd", sd), binary, metric)
 
 

@@ -1,16 +1,18 @@
-"""A challenger's data, read as the plan's history was, or as the user says."""
+"""Users' data, read as the plan's history was, or as the user says."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypedDict, TypeVar
 
 from attrs import evolve
 
 from oabench._checks import finite, known_keys
-from oabench._data.batches import Metric, Outcomes, Summary, mending_notes
+from oabench._data.arms import Arms, read_apart, read_labelled
+from oabench._data.batches import Metric, Outcomes, Rows, Summary, mending_notes
 from oabench._data.cells import Missing
 from oabench._data.labels import folded
 from oabench._data.reader import Found, Reader
 from oabench._data.selection import ANY, Selection
+from oabench._data.sources import is_file, is_frame
 from oabench._decisions.design import Design
 from oabench._errors import InputError
 
@@ -36,6 +38,12 @@ class Arrival(Reading, total=False):
     as_given: bool
     summaries: bool | None
     cumulative: bool | None
+    arm: str | None
+    challenger: object
+    control: Any
+
+
+AnyDesign = TypeVar("AnyDesign", bound=Design)
 
 
 def cap_given(cap: float | str | None) -> tuple[float | None, float | None]:
@@ -56,13 +64,66 @@ def cap_given(cap: float | str | None) -> tuple[float | None, float | None]:
     return None, number / 100
 
 
+def sources_in(given: Any, options: Arrival) -> list[Any]:
+    if (
+        is_frame(given)
+        or is_file(given)
+        or (isinstance(given, str) and (options.get("by") or options.get("arm")))
+    ):
+        return [given]
+    # Iterating over one batch would make a batch of each item.
+    is_one = isinstance(given, str | Mapping | Rows | Summary) or getattr(given, "shape", ())[1:] == (1,)
+    if is_one or not isinstance(given, Iterable):
+        raise InputError(
+            "Give a frame, a file that exists, or the batches as a list, even a single one: "
+            "decide([first, second])."
+        )
+    return list(given)
+
+
 def take_in(
-    plan: Design, sources: Sequence[Any], options: Arrival, needs_items: bool = False
-) -> tuple[Design, list[Found], list[str]]:
-    """The plan with the metric that applies, the batches, and warnings."""
+    plan: AnyDesign, sources: Sequence[Any], options: Arrival, needs_items: bool = False
+) -> tuple[AnyDesign, list[Found], list[str]]:
+    """One arm: the plan with the metric that applies, the batches, and warnings."""
+    if named := [key for key in ("arm", "challenger", "control") if options.get(key) is not None]:
+        raise InputError(
+            f"--{named[0]} is for a plan made with --control, and this one is against a known baseline. "
+            "Choose the challenger's rows with --where COLUMN=LABEL."
+        )
+    applied, reader = _prepared(plan, sources, options, needs_items)
+    found = reader.read(sources)
+    return applied, found, _checked(plan, applied, found, has_baseline=True)
+
+
+def take_in_arms(
+    plan: AnyDesign, sources: Sequence[Any], options: Arrival, needs_items: bool = False
+) -> tuple[AnyDesign, Arms, list[str]]:
+    """The same for both arms. `control` is a label if there is an `arm` column, and otherwise its batches."""
+    control, challenger, arm = options.get("control"), options.get("challenger"), options.get("arm")
+    if arm and (is_frame(control) or isinstance(control, list | tuple)):
+        raise InputError(
+            "With arm, control is the control's label. Give its batches or a column of arms, not both."
+        )
+    if not arm and (challenger is not None or (control is None and sources)):
+        raise InputError(
+            "This plan has a control, so it needs both arms. Give the column that tells them apart, with "
+            "--arm COLUMN --challenger LABEL, or the control's own batches with --control."
+        )
+    others = [] if arm or control is None else sources_in(control, options)
+    applied, reader = _prepared(plan, [*sources, *others], options, needs_items)
+    arms = read_labelled(reader, sources, challenger, control) if arm else read_apart(reader, sources, others)
+    return (
+        applied,
+        arms,
+        [*arms.notes, *_checked(plan, applied, arms.challenger + arms.control, has_baseline=False)],
+    )
+
+
+def _prepared(
+    plan: AnyDesign, sources: Sequence[Any], options: Arrival, needs_items: bool
+) -> tuple[AnyDesign, Reader]:
     known_keys("the options", options, list(Arrival.__annotations__))
     get: Callable[..., Any] = options.get
-    planned = plan
     cap, quantile = cap_given(get("cap"))
     if quantile not in (None, plan.cap_quantile):
         raise InputError("A cap at a quantile is one of the history. Give it to plan, or give a number here.")
@@ -76,16 +137,20 @@ def take_in(
     )
     metric = Metric(column=get("column"), where=get("where"), unit=plan.unit, per=plan.per, cap=plan.cap)
     passed: dict[str, Any] = {
-        key: get(key) for key in ("missing", "decimal", "sheet", "by", "dates", "summaries")
+        key: get(key) for key in ("missing", "decimal", "sheet", "by", "arm", "dates", "summaries")
     }
-    found = Reader(
+    return plan, Reader(
         metric,
         plan.column,
         as_given=get("as_given", False),
         binary=plan.kind == "binary",
         needs_items=needs_items or plan.packet_size > 1,
         **passed,
-    ).read(sources)
+    )
+
+
+def _checked(planned: Design, plan: Design, found: Sequence[Found], has_baseline: bool) -> list[str]:
+    """Refuses batches that are not measured as the plan's items are, and gives warnings."""
     batches = [part.batch for part in found]
     selections = [part.selection for part in found if part.selection]
     for batch in batches:
@@ -98,11 +163,12 @@ def take_in(
         if isinstance(part.batch, Summary) and part.selection and not part.selection.table.has("mean"):
             _check_rate(plan, part.selection.table.name)
     has_summaries = any(isinstance(batch, Summary) for batch in batches)
-    return plan, found, mending_notes(batches) + _metric_notes(planned, plan, has_summaries)
+    notes = _metric_notes(planned, plan, has_summaries)
+    return mending_notes(batches) + notes * (has_baseline or has_summaries)
 
 
 def _check_rate(plan: Design, name: str) -> None:
-    if not 0 <= plan.baseline <= 1:
+    if not 0 <= (plan.baseline or 0) <= 1:
         raise InputError(
             f"{name} counts successes, but the plan's baseline, {plan.baseline:g}, is no rate. "
             "Give the columns n,mean,sd."

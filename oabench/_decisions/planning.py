@@ -1,118 +1,181 @@
-"""From what a user knows to a plan: N, a schedule, a direction and the incumbent."""
+"""From what a user knows to a plan: N, a schedule, a direction, and the incumbent or a control."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import accumulate
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack, overload
 
 from attrs import evolve
 
 from oabench._checks import finite, known_keys, one_of, positive, whole
-from oabench._decisions.design import MOST_ITEMS
-from oabench._decisions.embedded import Embedded
-from oabench._decisions.games import best_sizes, minimax_cutoffs
+from oabench._decisions.baseline.embedded import Embedded
+from oabench._decisions.baseline.plan import Plan
+from oabench._decisions.control.plan import ControlPlan
+from oabench._decisions.control.planning import control_problem, cutoffs_of
+from oabench._decisions.design import FEWEST_EVENTS, MOST_ITEMS
+from oabench._decisions.games import baseline_problem, minimax_cutoffs, minimax_rule, sizes_for_harm
 from oabench._decisions.incumbent import Incumbent, observed, stated
 from oabench._decisions.intake import Reading
-from oabench._decisions.plans import Plan
 from oabench._decisions.sizes import equal_sizes, sizes_at
 from oabench._errors import InputError
+from oabench._output.text import counted
+from oabench._problem.problem import Problem
 from oabench._solver.rule import Rule
 
-FEWEST_EVENTS = 5
+Amount = float | str | None
+Shares = float | str | Iterable[float | str] | None
+_EXCLUSIVE = [
+    ("binary", "gaussian"),
+    ("gaussian", "rule"),
+    ("batches", "looks"),
+    ("tolerate", "require"),
+    ("max_harm", "looks"),
+    ("max_harm", "rule"),
+    ("history", "baseline"),
+    ("history", "sd"),
+    ("sd", "binary"),
+    ("control", "gaussian"),
+    ("rule", "split"),
+    ("rule", "ship_from"),
+]
 
 
-def plan(
-    *,
-    items: float | None = None,
-    better: str,
-    batches: int | None = None,
-    looks: str | Iterable[float | str] | None = None,
-    max_harm: float | str | None = None,
-    history: Any = None,
-    baseline: float | None = None,
-    sd: float | None = None,
-    binary: bool = False,
-    gaussian: bool = False,
-    rule: Rule | None = None,
-    tolerate: float | str | None = None,
-    require: float | str | None = None,
-    **reading: Unpack[Reading],
-) -> Plan:
-    """When to drop a challenger, over `items` items on which "higher" or "lower" is `better`.
+class Options(Reading, total=False):
+    items: float | None
+    batches: int | None
+    looks: Shares
+    max_harm: Amount
+    split: Shares
+    ship_from: int | None
+    history: Any
+    baseline: float | None
+    sd: float | None
+    binary: bool
+    gaussian: bool
+    rule: Rule | None
+    tolerate: Amount
+    require: Amount
+
+
+@overload
+def plan(*, better: str, control: Literal[False] = False, **options: Unpack[Options]) -> Plan: ...
+@overload
+def plan(*, better: str, control: Literal[True], **options: Unpack[Options]) -> ControlPlan: ...
+@overload
+def plan(*, better: str, control: bool, **options: Unpack[Options]) -> Plan | ControlPlan: ...
+def plan(*, better: str, control: bool = False, **options: Unpack[Options]) -> Plan | ControlPlan:
+    """When to stop or to ship a challenger, over `items` items on which "higher" or "lower" is `better`.
 
     The schedule is `batches` of equal size, `batches` sized for `max_harm` (the largest plausible loss per
-    item), or cumulative `looks`. The incumbent is a `history`, or a `baseline` with one of `sd`, `binary`,
-    `gaussian` and `rule`. A challenger may be worse by `tolerate`, or has to be better by `require`.
-    These two and `max_harm` are in the outcome's units, or shares of the baseline such as "2%".
+    item), or cumulative `looks`. A challenger may be worse by `tolerate`, or has to be better by `require`.
+    These two and `max_harm` are in the outcome's units, or shares of the incumbent's mean such as "2%".
 
-    A history is an array, a column, a `Summary`, a frame or a file, read with the options of
-    `read_outcomes`. `cap` limits each item, at a number or at a quantile of the history such as "99%".
+    With `control`, the incumbent runs beside the challenger, and `items` and `looks` count both arms. `split`
+    is the challenger's share of a batch: half, or one share, or one for each look. Shipping is allowed from
+    the look `ship_from`: the first at the largest split. What is given of the incumbent only sets the
+    figures' units.
+
+    Without, the incumbent is a `history`, or a `baseline` with one of `sd`, `binary`, `gaussian` and `rule`.
+    A history is an array, a column, a `Summary`, a frame or a file, read with the options of `read_outcomes`.
+    `cap` limits each item, at a number or at a quantile of the history such as "99%".
+
+    >>> oa.plan(items=1_000_000, looks=[0.05, 0.1, 0.2], better="higher", control=True).splits
+    (0.5, 0.5, 0.5)
     """
-    known_keys("the options", reading, list(Reading.__annotations__))
+    known_keys("the options", options, list(Options.__annotations__))
     one_of("better", better, ("higher", "lower"))
-    _at_most_one(binary=binary or None, gaussian=gaussian or None, rule=rule)
-    _at_most_one(batches=batches, looks=looks)
-    _at_most_one(tolerate=tolerate, require=require)
-    _at_most_one(max_harm=max_harm, looks=looks, rule=rule)
-    if history is None:
-        _at_most_one(sd=sd, binary=binary or None)
-        incumbent = stated(baseline, sd, binary, reading, needs_sd=not gaussian and rule is None)
+    if not isinstance(control, bool):
+        raise InputError("control is True or False here. The control's batches go to decide.")
+    given: dict[str, Any] = {
+        key: value for key, value in options.items() if value is not None and value is not False
+    }
+    for keys in _EXCLUSIVE:
+        _at_most_one(given | {"control": True} if control else given, *keys)
+    if not control and (named := [key for key in ("split", "ship_from") if key in given]):
+        raise InputError(f"{named[0]} is for a plan with a control. Give --control too.")
+    if "items" in given:
+        given["items"] = whole("items", given["items"], 4, MOST_ITEMS)
+    if (rule := given.get("rule")) is not None:
+        _check_rule(rule, control)
+    binary, is_default = bool(given.get("binary")), not given.keys() & {"gaussian", "rule"}
+    if "history" in given:
+        incumbent = observed(given["history"], binary, options, detect=is_default or control)
     else:
-        _at_most_one(history=history, baseline=baseline, sd=sd)
-        incumbent = observed(history, binary, reading, detect=not gaussian and rule is None)
-    margin = _amount("require", require, incumbent) - _amount("tolerate", tolerate, incumbent)
-    break_even = incumbent.mean + (margin if better == "higher" else -margin)
-    sd = _rate_sd(incumbent.mean, break_even) if incumbent.binary else incumbent.sd
-    harm = None if max_harm is None else positive("max_harm", _amount("max_harm", max_harm, incumbent))
-    count = None if items is None else whole("items", items, 4, MOST_ITEMS)
-    warnings, metric = list(incumbent.notes), incumbent.metric
-    if rule is None:
-        sizes = _sizes(count, batches, looks, harm, sd)
-        cutoffs = minimax_cutoffs(sizes, scale_free=gaussian)
-        kind = "gaussian" if gaussian else "binary" if incumbent.binary else "default"
+        incumbent = stated(given.get("baseline"), given.get("sd"), binary, options)
+    return _with_control(better, incumbent, given) if control else _against_baseline(better, incumbent, given)
+
+
+def _at_most_one(given: dict[str, Any], first: str, second: str) -> None:
+    if first in given and second in given:
+        raise InputError(f"Give {first} or {second}, not both.")
+
+
+def _check_rule(rule: Rule, control: bool) -> None:
+    if not isinstance(rule, Rule):
+        raise InputError("rule must be a Rule, such as minimax(problem).rule or load_rule(path).")
+    model = rule.problem.incumbent, rule.problem.outcome
+    if model != (wanted := ("concurrent" if control else "known", "gaussian")):
+        raise InputError(
+            f"A plan with{'out' * (not control)} --control takes a rule for incumbent = {wanted[0]!r} and "
+            f"outcome = {wanted[1]!r}, and this one is for {model[0]!r} and {model[1]!r}."
+        )
+
+
+def _against_baseline(better: str, incumbent: Incumbent, given: dict[str, Any]) -> Plan:
+    _at_most_one(given, "binary", "rule")
+    if (mean := incumbent.mean) is None:
+        raise InputError(
+            "Describe the incumbent: give a history, or its mean as baseline. Or run it as a --control."
+        )
+    if incumbent.sd is None and not (incumbent.binary or given.keys() & {"gaussian", "rule"}):
+        raise InputError(
+            "With a baseline, give the incumbent's sd, or binary for a rate, or gaussian, or a rule."
+        )
+    margin = _per_item("require", given, mean) - _per_item("tolerate", given, mean)
+    break_even = mean + (margin if better == "higher" else -margin)
+    sd = _rate_sd(mean, break_even) if incumbent.binary else incumbent.sd
+    harm = _harm(given, mean)
+    notes = []
+    if (rule := given.get("rule")) is None:
+        sizes = _sizes(given, harm, sd, baseline_problem)
+        cutoffs = minimax_cutoffs(sizes, scale_free="gaussian" in given)
+        kind = "gaussian" if "gaussian" in given else "binary" if incumbent.binary else "default"
     else:
-        embedded = Embedded.checked(rule, count, sd)
-        kind, sizes, cutoffs, sd = "rule", embedded.sizes, [], embedded.sd
-        if (batches not in (None, len(sizes))) or (
-            looks is not None and sizes_at(sum(sizes), looks) != sizes
-        ):
-            ends = ",".join(map(str, accumulate(sizes[:-1])))
-            raise InputError(
-                f"The rule has its own {len(sizes)} batches, with looks at {ends}. Give no schedule."
-            )
+        embedded = Embedded.checked(rule, given.get("items"), sd)
+        kind, sizes, cutoffs, sd = "rule", _own_sizes(embedded.sizes, given), [], embedded.sd
         if rule.skip_probability:
-            warnings.append(
+            notes.append(
                 f"The rule skips the challenger altogether with probability {rule.skip_probability:.3g}. "
                 "The plan always runs the first batch."
             )
     event_rate = min(break_even, 1 - break_even) if incumbent.binary else incumbent.event_rate
     made = Plan(
-        kind=kind,
-        better=better,
-        sizes=sizes,
-        baseline=incumbent.mean,
-        break_even=break_even,
-        sd=sd,
-        history_rows=incumbent.rows,
-        column=metric.column,
-        unit=metric.unit,
-        per=metric.per,
-        cap=metric.cap,
-        cap_quantile=incumbent.cap_quantile,
-        where=metric.where,
-        shape=incumbent.shape,
-        max_harm=harm,
-        cutoffs=cutoffs,
+        **incumbent.fields([*notes, *_few_events(event_rate, sizes[0])]),
+        kind=kind, better=better, sizes=sizes, break_even=break_even, sd=sd, max_harm=harm, cutoffs=cutoffs,
         rule=rule,
-        warnings=(*warnings, *_few_events(event_rate, sizes[0])),
-    )
+    )  # fmt: skip
     return evolve(made, cutoffs=made.safe_cutoffs)
 
 
-def _at_most_one(**options: object) -> None:
-    given = [name for name, value in options.items() if value is not None]
-    if len(given) > 1:
-        raise InputError(f"Give {given[0]} or {given[1]}, not both.")
+def _with_control(better: str, incumbent: Incumbent, given: dict[str, Any]) -> ControlPlan:
+    rate = incumbent.mean if incumbent.binary else None
+    sd = incumbent.sd if rate is None else math.sqrt(rate * (1 - rate)) or None
+    if (rule := given.get("rule")) is None:
+        problem = partial(control_problem, split=given.get("split"), ship_from=given.get("ship_from"))
+        sizes = _sizes(given, _harm(given, incumbent.mean), sd, problem)
+        rule = minimax_rule(problem(sizes))
+    else:
+        sizes = _own_sizes(Embedded.checked(rule, given.get("items"), 1.0).sizes, given)
+    fields = cutoffs_of(rule)
+    amount, is_relative = _amount(key := "tolerate" if "tolerate" in given else "require", given)
+    fields["relative_margin" if is_relative else "margin"] = -amount if key == "tolerate" else amount
+    event_rate = incumbent.event_rate if rate is None else min(rate, 1 - rate)
+    smaller = min(fields["splits"][0], 1 - fields["splits"][0])
+    return ControlPlan(
+        **incumbent.fields(_few_events(event_rate, sizes[0], smaller)), **fields,
+        kind="binary" if incumbent.binary else "default", better=better, sizes=sizes, sd=sd,
+    )  # fmt: skip
 
 
 def _rate_sd(rate: float, break_even: float) -> float:
@@ -128,53 +191,71 @@ def _rate_sd(rate: float, break_even: float) -> float:
     return math.sqrt(break_even * (1 - break_even))
 
 
-def _amount(key: str, given: float | str | None, incumbent: Incumbent) -> float:
-    """An amount per item, given as it is or in percent of the baseline."""
-    unit = 1.0
-    if isinstance(given, str):
-        if given.rstrip().endswith("%"):
-            if not incumbent.mean:
-                raise InputError(
-                    f"{key} cannot be a percentage of a baseline of 0. Give it in the outcome's units."
-                )
-            unit = abs(incumbent.mean) / 100
+def _amount(key: str, given: dict[str, Any]) -> tuple[float, bool]:
+    """A number, and whether it is a share of the incumbent's mean."""
+    amount = text = given.get(key, 0)
+    if isinstance(text, str):
         try:
-            given = float(given.strip().removesuffix("%"))
+            amount = float(text.strip().removesuffix("%"))
         except ValueError:
             raise InputError(
-                f"{key} must be a number such as 0.5, or a percentage such as 2%, not {given!r}."
+                f"{key} must be a number such as 0.5, or a percentage such as 2%, not {text!r}."
             ) from None
-    if given is not None and finite(key, given) < 0:
-        raise InputError(f"{key} must be at least 0, not {given:g}: `better` gives the direction.")
-    return float(given or 0) * unit
+    if finite(key, amount) < 0:
+        raise InputError(f"{key} must be at least 0, not {amount:g}: `better` gives the direction.")
+    return (amount / 100, True) if "%" in str(text) else (float(amount), False)
+
+
+def _per_item(key: str, given: dict[str, Any], baseline: float | None) -> float:
+    amount, is_relative = _amount(key, given)
+    if is_relative and not baseline:
+        raise InputError(
+            f"{key} cannot be a percentage of a baseline of 0, or of none. Give it in the outcome's units."
+        )
+    return amount * abs(baseline or 0) if is_relative else amount
+
+
+def _harm(given: dict[str, Any], baseline: float | None) -> float | None:
+    return positive("max_harm", _per_item("max_harm", given, baseline)) if "max_harm" in given else None
 
 
 def _sizes(
-    items: int | None,
-    batches: int | None,
-    looks: str | Iterable[float | str] | None,
-    harm: float | None,
-    sd: float | None,
+    given: dict[str, Any], harm: float | None, sd: float | None, problem: Callable[[Sequence[int]], Problem]
 ) -> list[int]:
-    if items is None:
+    if (items := given.get("items")) is None:
         raise InputError("Give items, the number to process in all.")
-    if looks is not None:
-        return sizes_at(items, looks)
-    if batches is None:
+    if "looks" in given:
+        return sizes_at(items, given["looks"])
+    if "batches" not in given:
         raise InputError("Give a schedule: the number of batches, or looks such as 1%,5%,25%.")
-    sizes = equal_sizes(items, batches)
+    sizes = equal_sizes(items, given["batches"])
     if harm is None:
         return sizes
     if sd is None:
         raise InputError("Sizing batches for max_harm needs the spread. Give sd or a history, or give looks.")
-    return best_sizes(items, len(sizes), harm * math.sqrt(items) / sd)
+    return sizes_for_harm(problem(sizes), harm * math.sqrt(items) / sd)
 
 
-def _few_events(rate: float | None, first_size: int) -> list[str]:
-    needed = math.ceil(round(FEWEST_EVENTS / rate, 6)) if rate else 0
-    if not rate or first_size >= needed:
+def _own_sizes(sizes: list[int], given: dict[str, Any]) -> list[int]:
+    """A rule's, which a schedule may only repeat."""
+    if given.get("batches", len(sizes)) != len(sizes) or (
+        "looks" in given and sizes_at(sum(sizes), given["looks"]) != sizes
+    ):
+        ends = ",".join(map(str, accumulate(sizes[:-1])))
+        raise InputError(
+            f"The rule has its own {len(sizes)} batches, with looks at {ends}. Give no schedule."
+        )
+    return sizes
+
+
+def _few_events(rate: float | None, first_size: int, share: float = 1.0) -> Sequence[str]:
+    """In the `share` of the first batch that the smaller arm gets. With no rate, every item is an event."""
+    events, where = (rate or 1) * share, " in its smaller arm" * (share < 1)
+    needed = math.ceil(round(FEWEST_EVENTS / events, 6))
+    if first_size >= needed or not (rate or where):
         return []
+    expected = counted(float(f"{events * first_size:.3g}"), "event" if rate else "item").replace(".0 ", " ")
     return [
-        f"The first batch expects {rate * first_size:.3g} events, fewer than five, so its look tells little. "
+        f"The first batch expects {expected}{where}, fewer than five, so its look tells little. "
         f"It would take {needed:,} items to expect five."
     ]

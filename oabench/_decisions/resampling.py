@@ -25,12 +25,18 @@ def sample_of(values: Floats, packet_size: int) -> Sample:
     return Sample(items, Moments.of(packet_means(values, packet_size)) if packet_size > 1 else items)
 
 
-def sampler(values: Floats, packet_size: int, runs: int, rng: np.random.Generator) -> Callable[[int], Sample]:
-    """A function that draws a batch of a given size for every run."""
-    distinct, counts = np.unique(values, return_counts=True)
+def sampler(
+    values: Floats, packet_size: int, runs: int, rng: np.random.Generator, weights: Floats | None = None
+) -> Callable[[int], Sample]:
+    """A function that draws a batch of a given size for every run. Weights are those of the values."""
+    distinct, places = np.unique(values, return_inverse=True)
+    counts = np.bincount(places, weights)
+    if weights is not None:  # a search for each pick would be slow, so values recur as often as they weigh
+        ends = np.cumsum(weights) * (max(8 * len(values), 1 << 20) / weights.sum())
+        values = np.repeat(values, np.diff(np.rint(ends).astype(int), prepend=0))
 
     def by_counts(size: int, rows: int) -> Sample:
-        moments = Moments.of(distinct, rng.multinomial(size, counts / len(values), rows))
+        moments = Moments.of(distinct, rng.multinomial(size, counts / counts.sum(), rows))
         return Sample(moments, moments)
 
     def by_items(size: int, rows: int) -> Sample:

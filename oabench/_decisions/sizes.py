@@ -1,13 +1,14 @@
-"""Whole batch sizes that sum to N: equal, from looks, or the best for a largest harm."""
+"""Whole batch sizes that sum to N: equal, or from looks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import pairwise
 
 from oabench._checks import finite, whole
 from oabench._errors import InputError
+from oabench._minimax.sizes import whole_sizes
 
 LEAST_SIZE = 2
-MOST_BATCHES = 200
+MOST_BATCHES = 500
 
 
 def equal_sizes(items: int, batches: int) -> list[int]:
@@ -16,7 +17,7 @@ def equal_sizes(items: int, batches: int) -> list[int]:
     return [size + (number >= batches - extra) for number in range(int(batches))]
 
 
-def sizes_at(items: int, looks: str | Iterable[float | str]) -> list[int]:
+def sizes_at(items: int, looks: float | str | Iterable[float | str]) -> list[int]:
     """From cumulative shares or counts. A last look at 100% only says where the plan ends."""
     if not isinstance(looks, Iterable):
         looks = [looks]
@@ -30,15 +31,7 @@ def sizes_at(items: int, looks: str | Iterable[float | str]) -> list[int]:
             "They are cumulative: shares such as 1%,5%,25%, or counts such as 100,500,2500."
         )
     _check_count(items, whole("The number of batches", len(ends) + 1, 2, MOST_BATCHES))
-    return rounded(items, ends)
-
-
-def rounded(items: int, ends: Sequence[float]) -> list[int]:
-    """The sizes that come nearest to these cumulative counts."""
-    counts = [0]
-    for left, end in zip(range(len(ends), 0, -1), ends, strict=True):
-        counts.append(min(max(round(end), counts[-1] + LEAST_SIZE), items - LEAST_SIZE * left))
-    return [later - earlier for earlier, later in pairwise([*counts, items])]
+    return list(whole_sizes(items, ends, LEAST_SIZE))
 
 
 def _look(items: int, look: float | str) -> float:

@@ -1,17 +1,13 @@
 """Numbers as people read them."""
 
 import math
+from collections.abc import Iterable
 
-from oabench._decisions.design import Design
-
-
-def worse_side(plan: Design) -> str:
-    return "below" if plan.better == "higher" else "above"
+from oabench._output import text
 
 
-def shown(value: float, step: float | None = None) -> str:
-    """To four figures, or to more if it takes them to see two figures of `step`."""
-    figures = 4
+def shown(value: float, step: float | None = None, figures: int = 4) -> str:
+    """To so many figures, or to more if it takes them to see two figures of `step`."""
     if value and step and math.isfinite(value / step):
         places = math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(step)))
         figures = min(max(figures, places + 2), 15)
@@ -19,15 +15,28 @@ def shown(value: float, step: float | None = None) -> str:
     return f"{rounded:,.15g}"
 
 
-def beside(first: float, second: float) -> tuple[str, str]:
+def signed(value: float) -> str:
+    return ("+" if value > 0 else "") + shown(value + 0, figures=3)
+
+
+def beside(first: float, second: float, figures: int = 4) -> tuple[str, str]:
     """With figures enough to tell the two apart."""
     step = 0 if math.isclose(first, second, rel_tol=1e-14) else first - second
-    return shown(first, step), shown(second, step)
+    return shown(first, step, figures), shown(second, step, figures)
 
 
 def counted(items: int) -> str:
-    return f"{items:,} item{'s' * (items != 1)}"
+    return text.counted(items, "item")
 
 
 def percent(chance: float) -> str:
     return f"{chance:.1%}"
+
+
+def share(part: float) -> str:
+    return f"{shown(100 * part, figures=3)}%"
+
+
+def with_warnings(lines: Iterable[str], warnings: Iterable[str]) -> str:
+    """Users' names and labels are among them, and must not steer a terminal."""
+    return text.printable("\n".join([*lines, *(f"Warning: {warning}" for warning in warnings)]))

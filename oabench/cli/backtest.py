@@ -3,10 +3,16 @@ from typing import Annotated
 
 import typer
 
+from oabench._errors import InputError
 from oabench.cli.data_options import (
+    Arm,
     AsGiven,
+    By,
     Cap,
+    Challenger,
     Column,
+    Control,
+    Dates,
     Decimal,
     MissingText,
     Per,
@@ -14,6 +20,7 @@ from oabench.cli.data_options import (
     Sheet,
     Unit,
     Where,
+    control_given,
     filters,
 )
 from oabench.cli.output import AsJson, PlotPath, note, print_json
@@ -22,8 +29,13 @@ from oabench.cli.output import AsJson, PlotPath, note, print_json
 def backtest(
     plan_path: PlanPath,
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="A challenger's past outcomes, in their order.")
+        list[Path], typer.Argument(metavar="FILE...", help="A past experiment's rows, in their order.")
     ],
+    arm: Arm = None,
+    challenger: Challenger = None,
+    control: Control = None,
+    by: By = None,
+    dates: Dates = None,
     column: Column = None,
     where: Where = None,
     unit: Unit = None,
@@ -35,16 +47,27 @@ def backtest(
     as_given: AsGiven = False,
     resamples: Annotated[int, typer.Option(help="How many times to redraw the experiment.")] = 2000,
     seed: Annotated[int, typer.Option(help="The same seed gives the same resamples.")] = 0,
+    effect_sd: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="With a control: Test & Roll's prior sd of the difference."),
+    ] = None,
     plot: PlotPath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Replay a past experiment through a plan, against always switching, never switching and a t-test."""
-    from oabench._decisions.backtesting import backtest
+    """Replay a past experiment through a plan, and through the tests that people use in its place."""
+    from oabench._decisions.baseline import backtesting as alone
+    from oabench._decisions.baseline.plan import Plan
+    from oabench._decisions.control import backtesting as concurrent
     from oabench._decisions.intake import Arrival
     from oabench._decisions.plans import load_plan
 
     plan = load_plan(plan_path)
     options = Arrival(
+        arm=arm,
+        challenger=challenger,
+        control=control_given(control, arm),
+        by=by,
+        dates=dates,
         as_given=as_given,
         column=column,
         where=filters(where),
@@ -55,9 +78,15 @@ def backtest(
         decimal=decimal,
         sheet=sheet,
     )
-    result = backtest(plan, files, resamples, seed, options)
+    if isinstance(plan, Plan) and effect_sd is not None:
+        raise InputError("--effect-sd is for a plan made with --control.")
+    result = (
+        alone.backtest(plan, files, resamples, seed, options)
+        if isinstance(plan, Plan)
+        else concurrent.backtest(plan, files, resamples, seed, options, effect_sd)
+    )
     if plot:
-        plan.plot(plot, result.in_order)
+        result.in_order.plot(plot)
         note(f"Wrote {plot}")
     if as_json:
         print_json(result)

@@ -30,6 +30,23 @@ Cap = Annotated[
     typer.Option(metavar="VALUE|99%", help="Limit each item to this number, or quantile of the history."),
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, if a workbook has several.")]
+By = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Cut the table into batches by a date, wave or label.")
+]
+Dates = Annotated[str | None, typer.Option(metavar="day-first|month-first", help="How to read 01/02/2024.")]
+Arm = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="With a control: the column that names the arm.")
+]
+Challenger = Annotated[
+    str | None, typer.Option(metavar="LABEL", help="The challenger's label in that column.")
+]
+Control = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="LABEL|FILE",
+        help="The control's label among several arms. Without --arm, a file of its data; may be repeated.",
+    ),
+]
 AsGiven = Annotated[bool, typer.Option("--as-given", help="Take files out of their numbered order.")]
 
 
@@ -43,3 +60,9 @@ def filters(where: list[str] | None) -> dict[str, str]:
             )
         found[column] = label
     return found
+
+
+def control_given(control: list[str] | None, arm: str | None) -> str | list[Path] | None:
+    if control and arm and len(control) > 1:
+        raise InputError("With --arm, give --control once: it is the control's label.")
+    return None if not control else control[0] if arm else list(map(Path, control))

@@ -5,9 +5,14 @@ import typer
 
 from oabench._errors import InputError
 from oabench.cli.data_options import (
+    Arm,
     AsGiven,
+    By,
     Cap,
+    Challenger,
     Column,
+    Control,
+    Dates,
     Decimal,
     MissingText,
     Per,
@@ -15,11 +20,12 @@ from oabench.cli.data_options import (
     Sheet,
     Unit,
     Where,
+    control_given,
     filters,
 )
 from oabench.cli.output import AsJson, PlotPath, note, print_json
 
-EXIT_CODES = {"continue": 0, "complete": 0, "stop": 10, "wait": 11}
+EXIT_CODES = {"continue": 0, "complete": 0, "stop": 10, "wait": 11, "ship": 12}
 
 
 def decide(
@@ -34,13 +40,11 @@ def decide(
     summaries: Annotated[
         Path | None, typer.Option(metavar="FILE", help="One row for each batch: n,mean,sd or n,successes.")
     ] = None,
-    by: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="Cut the table into batches by a date, wave or label."),
-    ] = None,
-    dates: Annotated[
-        str | None, typer.Option(metavar="day-first|month-first", help="How to read 01/02/2024.")
-    ] = None,
+    arm: Arm = None,
+    challenger: Challenger = None,
+    control: Control = None,
+    by: By = None,
+    dates: Dates = None,
     cumulative: Annotated[
         bool | None,
         typer.Option(
@@ -61,7 +65,7 @@ def decide(
     plot: PlotPath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say whether to go on, given all batches so far. Exits with 0 to go on, 10 to stop and 11 to wait."""
+    """Say what to do, given all batches so far. Exits with 0 to go on, 10 to stop, 11 to wait, 12 to ship."""
     from oabench._decisions.plans import load_plan
 
     if summaries and (files or column or missing):
@@ -70,6 +74,9 @@ def decide(
     decision = plan.decide(
         [summaries] if summaries else files or [],
         summaries=bool(summaries) or None,
+        arm=arm,
+        challenger=challenger,
+        control=control_given(control, arm),
         by=by,
         dates=dates,
         cumulative=cumulative,
@@ -84,7 +91,7 @@ def decide(
         sheet=sheet,
     )
     if plot:
-        plan.plot(plot, decision)
+        decision.plot(plot)
         note(f"Wrote {plot}")
     if as_json:
         print_json(decision)

@@ -17,6 +17,19 @@ def plan(
     looks: Annotated[
         str | None, typer.Option(metavar="1%,5%,25%", help="Cumulative shares or counts.")
     ] = None,
+    control: Annotated[
+        bool, typer.Option("--control", help="Run the incumbent beside the challenger; needs no baseline.")
+    ] = False,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="50%|1%,5%,25%", help="The challenger's share of all batches, or of each."),
+    ] = None,
+    ship_from: Annotated[
+        int | None,
+        typer.Option(
+            metavar="LOOK", help="The first look that may ship; else the first at the largest split."
+        ),
+    ] = None,
     max_harm: Annotated[
         str | None,
         typer.Option(metavar="AMOUNT", help="Size the batches for this largest plausible loss per item."),
@@ -52,7 +65,7 @@ def plan(
     plot: PlotPath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Plan when to drop a challenger, from the number of items and what the incumbent yields."""
+    """Plan when to stop a challenger against a known baseline, or to stop or ship it beside a --control."""
     import oabench as oa
 
     for source in (history, rule):
@@ -62,6 +75,9 @@ def plan(
         better=better,
         batches=batches,
         looks=looks,
+        control=control,
+        split=split,
+        ship_from=ship_from,
         max_harm=max_harm,
         history=history,
         baseline=baseline,
@@ -80,7 +96,8 @@ def plan(
         decimal=decimal,
         sheet=sheet,
     )
-    derived = {key: getattr(made, key) for key in ("items", "looks", "thresholds", "outlook")}
+    keys = ("items", "looks", "ship_from" if control else "thresholds", "outlook")
+    derived = {key: getattr(made, key) for key in keys}
     if plot:
         made.plot(plot)
         note(f"Wrote {plot}")

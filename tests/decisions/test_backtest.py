@@ -52,7 +52,7 @@ def test_the_replay_in_order_follows_the_rows():
 def test_a_table_is_measured_as_the_plan_says():
     frame = pd.DataFrame({"user": np.arange(800) % 400, "clicks": np.arange(800) % 5, "views": 2})
     result = evolve(PLAN, column="clicks", unit="user", per="views", cap=6).backtest(frame, resamples=10)
-    assert (result.rows, result.mean) == (400, pytest.approx((0 + 2 + 4 + 6 + 6) / 5 / 4))
+    assert (result.outcomes, result.mean) == (400, pytest.approx((0 + 2 + 4 + 6 + 6) / 5 / 4))
     assert result.in_order.mean == pytest.approx(result.mean)
 
 

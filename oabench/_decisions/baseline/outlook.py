@@ -6,9 +6,9 @@ import numpy as np
 from attrs import frozen
 from scipy.special import ndtri
 
-from oabench._decisions.binomial import binary_chances
-from oabench._decisions.continuous import continuous_chances
-from oabench._decisions.design import Design
+from oabench._decisions.baseline.binomial import binary_chances
+from oabench._decisions.baseline.continuous import continuous_chances
+from oabench._decisions.baseline.design import BaselineDesign
 from oabench_backends.numerics.panels import Panels
 from oabench_backends.numerics.types import Floats
 
@@ -29,19 +29,7 @@ class Outlook:
     worst_gain: float  # of the challenger that brings it
 
 
-def true_means(plan: Design) -> tuple[float, float]:
-    """The range of challengers that the figures cover.
-
-    Multiples of the incumbent need an end: a batch of nothing but zeros stops even the largest.
-    """
-    if plan.kind == "binary":
-        return 0, 1
-    if plan.scales:
-        return 0, max(2 * plan.baseline, plan.break_even + 5 * (plan.sd or 0) / math.sqrt(plan.items))
-    return -math.inf, math.inf
-
-
-def outlook_of(plan: Design) -> Outlook:
+def outlook_of(plan: BaselineDesign) -> Outlook:
     """Works in units of α. Chances change more slowly as |α| grows, so they are sampled in asinh α."""
     per_item = (plan.sd or 1.0) / math.sqrt(plan.items)
     errors = np.zeros(1)
@@ -49,7 +37,7 @@ def outlook_of(plan: Design) -> Outlook:
         quantiles = (np.arange(ERROR_QUANTILES) + 0.5) / ERROR_QUANTILES
         errors = math.sqrt(plan.items / plan.history_rows) * ndtri(quantiles)
     reach = 10 * (2 + max(map(abs, plan.cutoffs), default=4)) * math.sqrt(plan.items / plan.sizes[0])
-    possible = sorted(plan.sign * (mean - plan.break_even) / per_item for mean in true_means(plan))
+    possible = sorted(plan.sign * (mean - plan.break_even) / per_item for mean in plan.true_means)
 
     def spaced(reach: float, step: float) -> Floats:
         low, high = np.arcsinh(np.clip(possible, -reach, reach)).tolist()

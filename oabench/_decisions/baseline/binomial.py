@@ -6,18 +6,18 @@ import numpy as np
 from numpy import fft
 from scipy import special
 
-from oabench._decisions.design import Design
+from oabench._decisions.baseline.design import BaselineDesign
 from oabench_backends.numerics.types import Floats
 from oabench_backends.progress import tracked
 
 
-def binary_chances(plan: Design, alpha: Floats) -> Floats:
+def binary_chances(plan: BaselineDesign, alpha: Floats) -> Floats:
     """A row for each α."""
     rates = plan.break_even + plan.sign * alpha * (plan.sd or 1.0) / math.sqrt(plan.items)
     return np.array([_at_rate(plan, rate) for rate in tracked(rates, "Rates")])
 
 
-def _at_rate(plan: Design, rate: float) -> Floats:
+def _at_rate(plan: BaselineDesign, rate: float) -> Floats:
     chances = np.zeros(len(plan.looks))
     least, alive = 0, np.ones(1)  # the chance of having gone on so far with least, least + 1, … successes
     for index, (size, n) in enumerate(zip(plan.sizes, plan.looks, strict=False)):

@@ -9,78 +9,69 @@ import numpy as np
 from attrs import evolve, frozen
 from scipy.special import stdtrit
 
-from oabench._checks import whole
 from oabench._data.batches import Outcomes
 from oabench._data.moments import Moments
 from oabench._data.reader import Found
 from oabench._data.repeats import sign_of_running_totals
 from oabench._data.tallies import tallies
-from oabench._decisions.deciding import Decision, judge, outlier_notes
-from oabench._decisions.design import Design
+from oabench._decisions.backtest import (
+    LOSS_NOTE,
+    Replay,
+    Strategy,
+    checked,
+    figures,
+    joined,
+    refuse_running_totals,
+    shortage_notes,
+)
+from oabench._decisions.baseline.deciding import Decision, judge, outlier_notes
+from oabench._decisions.baseline.design import BaselineDesign
 from oabench._decisions.intake import Arrival, take_in
 from oabench._decisions.resampling import Sample, sample_of, sampler
-from oabench._decisions.wording import percent, shown
-from oabench._errors import InputError
+from oabench._decisions.wording import percent, shown, with_warnings
 from oabench._output.tables import table
 from oabench_backends.progress import tracked
 
 LEVEL = 0.05
-MOST_RESAMPLES = 10**6
 
 
-@frozen
-class Strategy:
-    """How one way of deciding fared. A loss is against giving all items to the truly better side."""
-
-    name: str
-    dropped: float  # the share of resamples
-    dropped_at_look: tuple[float, ...]
-    challenger_items: float
-    loss: float
-    standard_error: float  # of the loss
+@frozen(kw_only=True)
+class BaselineStrategy(Strategy):
     in_order_items: int  # that the challenger got with the rows in their own order
     in_order_gain: float  # of those items, over break-even
 
 
-@frozen
-class Backtest:
-    """Resamples are drawn with replacement, so the rows' `mean` is the challenger's true mean in them."""
+@frozen(kw_only=True)
+class Backtest(Replay):
+    """What `Plan.backtest` returns. `backtest[name]` is one of its `strategies`, such as "plan".
 
-    rows: int
-    items: int
+    `in_order` is the decision on the `outcomes` in their own order, with `warnings`. The `resamples`, of
+    `items` each, are drawn with replacement from the `seed`, so the outcomes' `mean` is the true one in them.
+    It, the `gain` per item over break-even and each strategy's `loss` are in the outcome's units.
+
+    >>> plan = oa.plan(items=1000, looks=[4, 100], better="higher", baseline=10, sd=2)
+    >>> plan.backtest([5, 7, 6, 8] * 250)["plan"].dropped
+    1.0
+    """
+
     mean: float
-    gain: float  # per item, over break-even
-    resamples: int
-    seed: int
     in_order: Decision
-    strategies: tuple[Strategy, ...]
-    warnings: tuple[str, ...]
-
-    def __getitem__(self, name: str) -> Strategy:
-        return {strategy.name: strategy for strategy in self.strategies}[name]
+    strategies: tuple[BaselineStrategy, ...]
 
     def __str__(self) -> str:
         return _described(self)
 
 
-def backtest(plan: Design, sources: Sequence[Any], resamples: int, seed: int, options: Arrival) -> Backtest:
-    resamples, seed = whole("resamples", resamples, 2, MOST_RESAMPLES), whole("seed", seed, 0)
+def backtest(
+    plan: BaselineDesign, sources: Sequence[Any], resamples: int, seed: int, options: Arrival
+) -> Backtest:
+    resamples, seed = checked(resamples, seed)
     plan, found, warnings = take_in(plan, sources, {**options, "summaries": False}, needs_items=True)
-    parts = [part.batch for part in found if isinstance(part.batch, Outcomes) and len(part.batch)]
-    if sum(map(len, parts)) < 2:
-        raise InputError("A backtest needs the challenger's outcomes row by row, and at least two of them.")
-    if sign := sign_of_running_totals(found, plan.sizes):
-        raise InputError(f"{sign.words} Give only the last file.")
-    outcomes = Outcomes.joined(parts)
-    if outcomes.is_blank:
-        raise InputError(f"{outcomes.source}: every value is missing.")
+    outcomes = joined(found, "challenger")
+    refuse_running_totals(sign_of_running_totals(found, plan.sizes), options.get("cumulative"))
     warnings += outlier_notes(plan, tallies([outcomes], plan.cap, plan.kind == "binary"))
     values = outcomes.items(plan.cap)
-    if len(values) < plan.items:
-        warnings.append(
-            f"There are {len(values):,} rows for a plan of {plan.items:,} items: "
-            "the replay in order ends with the rows, and resamples repeat them."
-        )
+    warnings += shortage_notes(len(values), plan.items)
     mean = float(Moments.of(values).mean)
     gain = plan.sign * (mean - plan.break_even)
     # A look that the rows do not reach is not taken.
@@ -93,28 +84,22 @@ def backtest(plan: Design, sources: Sequence[Any], resamples: int, seed: int, op
     items_by_look = np.array([0, *plan.looks, plan.items])
     strategies = []
     for name, looks in resampled.items():
-        items = items_by_look[looks]
-        lost = plan.items - items if gain > 0 else items
-        shares = np.bincount(looks, minlength=len(items_by_look)) / resamples
         served = values[: items_by_look[in_order[name][0]]]
         strategies.append(
-            Strategy(
-                name,
-                dropped=float(np.mean(items < plan.items)),
-                dropped_at_look=tuple(shares[1:-1].tolist()),
-                challenger_items=float(items.mean()),
-                loss=abs(gain) * float(lost.mean()),
-                standard_error=abs(gain) * float(lost.std(ddof=1)) / math.sqrt(resamples),
+            BaselineStrategy(
+                name=name,
+                **figures(plan.items, gain, items_by_look[looks], looks, len(plan.looks)),
                 in_order_items=len(served),
                 in_order_gain=float((plan.sign * (served - plan.break_even)).sum()),
             )
         )
     return Backtest(
-        len(values), plan.items, mean, gain, resamples, seed, decision, tuple(strategies), tuple(warnings)
-    )
+        outcomes=len(values), items=plan.items, mean=mean, gain=gain, resamples=resamples, seed=seed,
+        in_order=decision, strategies=tuple(strategies), warnings=tuple(warnings),
+    )  # fmt: skip
 
 
-def _replayed(plan: Design, outcomes: Outcomes) -> Decision:
+def _replayed(plan: BaselineDesign, outcomes: Outcomes) -> Decision:
     ends = [n for n in plan.looks if n <= len(outcomes)]
     if len(ends) == len(plan.looks) and len(outcomes) > ends[-1]:
         ends.append(plan.items)
@@ -125,7 +110,7 @@ def _replayed(plan: Design, outcomes: Outcomes) -> Decision:
     return evolve(judge(plan, waves, cumulative=False), warnings=())
 
 
-def _stopping_looks(plan: Design, batches: Iterator[Sample], runs: int) -> dict[str, Any]:
+def _stopping_looks(plan: BaselineDesign, batches: Iterator[Sample], runs: int) -> dict[str, Any]:
     """For each strategy and run, the look that drops the challenger: 0 is at the start, and K is never."""
     never = len(plan.sizes)
     by_plan, by_test = np.full(runs, never), np.full(runs, never)
@@ -145,27 +130,29 @@ def _stopping_looks(plan: Design, batches: Iterator[Sample], runs: int) -> dict[
 
 
 def _described(result: Backtest) -> str:
-    verdict = f"{'better' if result.gain > 0 else 'worse'} by {shown(abs(result.gain))} an item"
     in_order = [(s.name, f"{s.in_order_items:,}", shown(s.in_order_gain)) for s in result.strategies]
     resampled = map(_resampled, result.strategies)
     lines = [
-        f"The challenger's {result.rows:,} rows have mean {shown(result.mean, result.gain)}: "
-        f"{verdict if result.gain else 'level with break-even'}.",
+        f"The challenger's {result.outcomes:,} rows have mean {shown(result.mean, result.gain)}: "
+        f"{result.verdict}.",
         "",
         f"In the rows' order, the plan says {result.in_order}",
         table(["strategy", "challenger's items", "gain"], in_order),
         "",
         f"Over {result.resamples:,} resamples of {result.items:,} items (seed {result.seed}):",
         table(["strategy", "dropped", "at the first look", "challenger's items", "expected loss"], resampled),
-        "The loss is against giving every item to the better side; ± is one standard error.",
+        LOSS_NOTE,
         "The t-test stops at any look that finds the challenger worse at the one-sided 5% level.",
-        *(f"Warning: {text}" for text in result.warnings),
     ]
-    return "\n".join(lines)
+    return with_warnings(lines, result.warnings)
 
 
 def _resampled(strategy: Strategy) -> tuple[str, ...]:
     at_first = percent(strategy.dropped_at_look[0]) if strategy.challenger_items else ""
-    error = float(f"{strategy.standard_error:.2g}")
-    loss = shown(strategy.loss) + (f" ± {shown(error)}" if error else "")
-    return strategy.name, percent(strategy.dropped), at_first, f"{strategy.challenger_items:,.0f}", loss
+    return (
+        strategy.name,
+        percent(strategy.dropped),
+        at_first,
+        f"{strategy.challenger_items:,.0f}",
+        strategy.loss_text,
+    )

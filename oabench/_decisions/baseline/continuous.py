@@ -14,7 +14,7 @@ from attrs import evolve
 from scipy.special import ndtri
 
 from oabench._data.moments import Moments
-from oabench._decisions.design import Design
+from oabench._decisions.baseline.design import BaselineDesign
 from oabench._decisions.shape import Shape
 from oabench._problem.problem import Problem
 from oabench._solver.regret import profile
@@ -28,7 +28,7 @@ MANY_LOOKS = 16  # with more, a quarter of the paths are taken
 DRAWS = 1 << 17  # batches of a history's items, over all sizes
 
 
-def continuous_chances(plan: Design, alpha: Floats) -> Floats:
+def continuous_chances(plan: BaselineDesign, alpha: Floats) -> Floats:
     """A row for each α."""
     if plan.shape:
         return _by_trial(plan, alpha, 1 << 15)
@@ -51,7 +51,7 @@ def _solved(rule: Rule, alpha: Floats, sd: float) -> Floats:
     return chances[:, 1:]
 
 
-def _by_edges(plan: Design, alpha: Floats) -> Floats:
+def _by_edges(plan: BaselineDesign, alpha: Floats) -> Floats:
     """A gain moves a path's mean and not its sd, so the default rule stops it for every α below an edge."""
     edges, stopped_by, unit = np.array(-np.inf), [], plan.sd or 1.0
     for look, (n, mean, sd) in enumerate(_paths(plan, 1 << 17), start=1):
@@ -61,7 +61,7 @@ def _by_edges(plan: Design, alpha: Floats) -> Floats:
     return np.diff(stopped_by, axis=0, prepend=0).T
 
 
-def _by_trial(plan: Design, alpha: Floats, paths: int) -> Floats:
+def _by_trial(plan: BaselineDesign, alpha: Floats, paths: int) -> Floats:
     """A Bayes rule may stop on any set, and a multiple of the incumbent has its own sd: each α is tried."""
     unit = plan.sd or 1.0
     true_means = plan.break_even + plan.sign * alpha * unit / math.sqrt(plan.items)
@@ -76,7 +76,7 @@ def _by_trial(plan: Design, alpha: Floats, paths: int) -> Floats:
     return chances
 
 
-def _paths(plan: Design, paths: int) -> Iterator[tuple[int, Floats, Floats]]:
+def _paths(plan: BaselineDesign, paths: int) -> Iterator[tuple[int, Floats, Floats]]:
     """At each look: n, and the mean and the sd that the rule sees, of items with mean 0 and sd 1."""
     rng, so_far, packet = np.random.default_rng(0), Moments(), plan.packet_size
     sizes, shape = [size // packet for size in plan.sizes[:-1]], plan.shape

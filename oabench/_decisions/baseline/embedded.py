@@ -19,8 +19,6 @@ class Embedded:
 
     @classmethod
     def checked(cls, rule: Rule, items: int | None, sd: float | None) -> Self:
-        if not isinstance(rule, Rule):
-            raise InputError("rule must be a Rule, such as minimax(problem).rule or load_rule(path).")
         rule.to_dict()  # refuses a rule that cannot be stored
         problem, packets = rule.problem, sum(rule.problem.sizes)
         items = items or problem.items

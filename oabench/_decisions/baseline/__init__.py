@@ -1,0 +1,1 @@
+"""Plans against an incumbent whose mean is known: continue or stop."""

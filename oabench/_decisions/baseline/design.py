@@ -1,0 +1,120 @@
+"""What a plan against a known baseline fixes: the mean that breaks even, and a threshold at each look."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import field, frozen
+
+from oabench._checks import finite, one_of, positive
+from oabench._decisions.design import CUTOFF_ERROR, SLOPES, Design
+from oabench._errors import InputError
+
+if TYPE_CHECKING:  # the solver is slow to import, and most plans decide without it
+    from oabench._decisions.baseline.embedded import Embedded
+    from oabench._solver.rule import Rule
+
+# A game's worst prior has no huge effects, so it leaves early cutoffs loose. Raising them to here costs a
+# good challenger less than one chance in a million at each look.
+LOWEST_CUTOFF = -4.75
+FEWEST_FOR_ERROR = 5  # items, whose own sd tells a standard error; with two, that floor would cost 10%
+NEAR_TIE = 3  # successes
+
+
+def _cutoffs(cutoffs: Iterable[float]) -> tuple[float, ...]:
+    return tuple(finite("A cutoff", cutoff) for cutoff in cutoffs)
+
+
+@frozen(kw_only=True)
+class BaselineDesign(Design):
+    baseline: float
+    break_even: float  # the baseline, moved by the margin
+    max_harm: float | None = None
+    cutoffs: tuple[float, ...] = field(default=(), converter=_cutoffs)  # on z, or on t in a Gaussian plan
+    rule: "Rule | None" = field(default=None, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        Design.__attrs_post_init__(self)
+        one_of("kind", self.kind, ("default", "binary", "gaussian", "rule"))
+        finite("baseline", self.baseline)
+        finite("break_even", self.break_even)
+        if self.kind in ("default", "binary"):
+            positive("sd", self.sd)
+        if self.max_harm is not None:
+            positive("max_harm", self.max_harm)
+        if (self.kind == "rule") != (self.rule is not None):
+            raise InputError("A plan holds a rule if its kind is 'rule', and only then.")
+        if len(self.sizes) < 2 or (self.rule is None and len(self.cutoffs) != len(self.sizes) - 1):
+            raise InputError("A plan needs two batches or more, and a cutoff after each but the last.")
+
+    @cached_property
+    def safe_cutoffs(self) -> tuple[float, ...]:
+        """Those that apply. One that is 0 but for numerical error, or for a few successes, is 0."""
+
+        def safe(cutoff: float, n: int) -> float:
+            if cutoff >= 0:
+                is_near = self.kind == "binary" and cutoff * (self.sd or 0) * math.sqrt(n) <= NEAR_TIE
+                return 0.0 if is_near or cutoff < CUTOFF_ERROR else cutoff
+            return cutoff if self.kind == "gaussian" and n < FEWEST_FOR_ERROR else max(cutoff, LOWEST_CUTOFF)
+
+        return tuple(map(safe, self.cutoffs, self.looks))
+
+    @cached_property
+    def thresholds(self) -> tuple[float, ...] | None:
+        """On the mean, for batches as planned and the incumbent's sd. None if the plan knows no sd."""
+        if self.sd is None:
+            return None
+        return tuple(self.threshold(look, n, self.sd) for look, n in enumerate(self.looks, start=1))
+
+    @property
+    def worse_side(self) -> str:
+        """Of a threshold: "below" or "above"."""
+        return "below" if self.better == "higher" else "above"
+
+    @cached_property
+    def embedded(self) -> "Embedded | None":
+        """The plan's rule in the outcome's units, if it has one."""
+        if self.rule is None:
+            return None
+        from oabench._decisions.baseline.embedded import Embedded
+
+        return Embedded(self.rule, self.items, self.sd)
+
+    @property
+    def even_mean(self) -> float:
+        return self.break_even
+
+    @property
+    def packet_size(self) -> int:
+        return self.embedded.packet_size if self.embedded and self.reads_spread else 1
+
+    @property
+    def reads_spread(self) -> bool:
+        """Whether a look is impossible without the challenger's sd."""
+        return self.embedded.reads_spread if self.embedded else self.kind == "gaussian"
+
+    def stops(self, look: int, n: int, mean: Any, sd: Any) -> Any:
+        """Whether to stop with this mean and sd of n items. Arrays broadcast."""
+        score = self.sign * (mean - self.break_even) * math.sqrt(n)
+        if self.embedded:
+            return ~self.embedded.continues(look, score, sd)
+        # A tie goes on at any cutoff, however the mean was rounded on its way here.
+        rounding = 2 * math.ulp(self.break_even) * math.sqrt(n) + 1e-10 * (self.sd or sd)
+        return (score + rounding < self.least_score(look, sd)) & (abs(score) > rounding)
+
+    def threshold(self, look: int, n: int, sd: float) -> float:
+        """The mean of n items at which stopping gives way to going on."""
+        return self.break_even + self.sign * float(self.least_score(look, sd)) / math.sqrt(n)
+
+    def least_score(self, look: int, sd: Any) -> Any:
+        """The least √n·(gain per item) that goes on. It holds at any n, so batches may come in off plan."""
+        if self.embedded:
+            return self.embedded.least_score(look, sd)
+        cutoff = self.safe_cutoffs[look - 1]
+        if self.kind == "gaussian":
+            return cutoff * sd
+        assert self.sd is not None
+        wider = np.maximum(sd - self.sd, 0) if self.kind == "default" else 0
+        return cutoff * self.sd + min(max(cutoff, SLOPES[0]), SLOPES[1]) * wider

@@ -1,0 +1,73 @@
+"""The splits of a plan with a control, and cutoffs that are safe at both boundaries."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from oabench._checks import finite, listed, whole
+from oabench._decisions.control.outlook import problem_of
+from oabench._decisions.design import CUTOFF_ERROR
+from oabench._errors import InputError
+from oabench._output.text import counted
+from oabench._problem.problem import Problem
+from oabench._solver.rule import Rule
+
+# A game's worst prior has no huge effects, so it leaves early cutoffs loose. Holding both to this decides
+# wrongly three times in a million a look. Five standard errors pass it from 50 items on.
+WIDEST_CUTOFF = 4.5
+
+
+def control_problem(sizes: Sequence[int], split: Any, ship_from: int | None) -> Problem:
+    splits = _splits(0.5 if split is None else split, len(sizes) - 1)
+    first = (
+        splits.index(max(splits)) + 1 if ship_from is None else whole("ship_from", ship_from, 1, len(splits))
+    )
+    return problem_of(sizes, splits, first)
+
+
+def cutoffs_of(rule: Rule) -> dict[str, Any]:
+    """With the splits, as a plan's fields."""
+
+    def safe(cutoff: float) -> float:
+        return (
+            0.0 if abs(cutoff) < CUTOFF_ERROR else round(min(max(cutoff, -WIDEST_CUTOFF), WIDEST_CUTOFF), 6)
+        )
+
+    split, first = rule.problem.split, rule.problem.ship_from
+    assert rule.continue_above_z
+    assert rule.ship_above_z
+    assert first
+    return {
+        "splits": listed(split) or [split] * len(rule.boundaries),
+        "continue_above_z": list(map(safe, rule.continue_above_z)),
+        "ship_above_z": [*[math.inf] * (first - 1), *map(safe, rule.ship_above_z[first - 1 :])],
+    }
+
+
+def _splits(given: float | str | Iterable[float | str], looks: int) -> list[float]:
+    """One for all looks, or one for each. A last split of 100% only says what shipping does."""
+    splits = list(map(_split, given.split(",") if isinstance(given, str) else listed(given) or [given]))
+    if len(splits) == looks + 1 and splits[-1] == 1:
+        splits.pop()
+    if not all(0 < split < 1 for split in splits):
+        raise InputError(
+            "A split is the challenger's share of a batch, above 0% and below 100%, such as 50% or 0.5; "
+            f"not {given}."
+        )
+    if len(splits) not in (1, looks):
+        raise InputError(
+            f"There are {len(splits)} splits for {counted(looks, 'look')}. Give one split, or one for the "
+            "batch before each look: the last batch goes whole to one arm."
+        )
+    return splits * (looks // len(splits))
+
+
+def _split(given: Any) -> float:
+    if not isinstance(given, str):
+        return finite("A split", given)
+    try:
+        return float(given.strip().removesuffix("%")) / (100 if "%" in given else 1)
+    except ValueError:
+        raise InputError(
+            f"A split is the challenger's share, such as 50% or 0.5, and {given!r} is not."
+        ) from None

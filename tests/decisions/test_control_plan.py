@@ -1,0 +1,204 @@
+"""Plans with a control: their cutoffs, their figures, and how `decide` lives up to those."""
+
+import math
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from attrs import evolve
+
+import oabench as oa
+
+RAW_ITEMS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "raw_items.py"))
+OUTCOMES, ramp, simulate = (RAW_ITEMS[name] for name in ("OUTCOMES", "ramp", "simulate"))
+BASE = {"items": 10_000, "better": "higher", "control": True}
+REVENUE = np.concatenate([np.zeros(4900), np.random.default_rng(0).lognormal(3, 1, 100)])
+
+
+def game(plan):
+    problem = oa.Problem(
+        packets=plan.sizes,
+        incumbent="concurrent",
+        split=plan.splits,
+        ship_from=plan.ship_from,
+        criterion="avoidable",
+    )
+    return oa.minimax(problem, tolerance=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "value", "cutoffs"),
+    [
+        ({"looks": [0.1]}, 0.967493074, [0]),
+        ({"batches": 4}, 0.440757883, [0.6286, 0.2872, 0]),
+        ({"batches": 10}, 0.606435814, None),
+        ({"batches": 50}, 0.713165208, None),
+        ({"looks": "2%,5%,10%,25%"}, 0.873313143, [3.364, 1.9197, 1.0321, 0]),
+        ({"looks": "5%,10%,15%,20%", "split": "1%,5%,25%,50%", "ship_from": 1}, 1.439001885, None),
+    ],
+)
+def test_a_plan_plays_the_minimax_game(schedule, value, cutoffs):
+    plan = oa.plan(**BASE, **schedule, sd=3)
+    assert plan.outlook.worst_loss == pytest.approx(value * 3 * 100, rel=1e-3)
+    if cutoffs:
+        assert plan.ship_above_z == pytest.approx(cutoffs, abs=2e-3)
+        assert plan.continue_above_z == pytest.approx(-np.array(cutoffs), abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        {"looks": [1e-6, 1e-4, 0.01, 0.1]},
+        {"looks": [1e-4, 0.05, 0.1, 0.2]},
+        {"looks": [0.001, 0.1, 0.2, 0.3, 0.4], "split": [0.01, 0.1, 0.25, 0.5, 0.5]},
+        {"batches": 200},
+    ],
+)
+def test_both_boundaries_are_safe_at_little_cost(schedule):
+    plan = oa.plan(**BASE | {"items": 10**8}, **schedule)
+    assert plan.outlook.worst_loss < 1.01 * game(plan).upper * 10**4
+    assert abs(plan.ship_above_z[-1]) < 0.1
+    new, old = plan.arm_sizes[0]
+    for z, action in [(-5, "stop"), (5, "ship" if plan.ship_from == 1 else "continue")]:
+        mean = z * math.sqrt(1 / new + 1 / old)
+        assert plan.decide([oa.Summary(new, mean, 1)], control=[oa.Summary(old, 0, 1)]).action == action
+
+
+def test_a_very_early_look_leaves_the_later_cutoffs_as_they_would_be_without_it():
+    early, plain = (
+        oa.plan(**BASE | {"items": 10**8}, looks=looks)
+        for looks in ([1e-4, 0.05, 0.1, 0.2], [0.05, 0.1, 0.2])
+    )
+    assert early.ship_above_z[1:] == pytest.approx(plain.ship_above_z, abs=0.4)
+    assert early.continue_above_z == pytest.approx(-np.array(early.ship_above_z), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("options", "splits", "ship_from"),
+    [
+        ({}, (0.5, 0.5, 0.5), 1),
+        ({"split": "10%"}, (0.1, 0.1, 0.1), 1),
+        ({"split": "1%, 25%,25%"}, (0.01, 0.25, 0.25), 2),
+        ({"split": [0.01, "5%", 0.5, 1]}, (0.01, 0.05, 0.5), 3),
+        ({"split": "1%,5%,50%", "ship_from": 2}, (0.01, 0.05, 0.5), 2),
+    ],
+)
+def test_splits_and_the_first_look_that_may_ship(options, splits, ship_from):
+    plan = oa.plan(**BASE, looks="10%,20%,30%", **options)
+    assert (plan.splits, plan.ship_from) == (splits, ship_from)
+
+
+@pytest.mark.parametrize(
+    ("given", "margin", "relative"),
+    [
+        ({"tolerate": 0.5}, -0.5, 0),
+        ({"tolerate": "2%"}, 0, -0.02),
+        ({"require": "1"}, 1, 0),
+        ({"require": "5%", "baseline": 9}, 0, 0.05),
+    ],
+)
+def test_a_percentage_stays_one_of_the_controls_mean(given, margin, relative):
+    plan = oa.plan(**BASE, batches=3, **given)
+    assert (plan.margin, plan.relative_margin) == (margin, relative)
+
+
+@pytest.mark.parametrize(
+    ("incumbent", "sd"),
+    [
+        ({}, None),
+        ({"sd": 3}, 3),
+        ({"baseline": 0.2, "binary": True}, 0.4),
+        ({"history": [1, 3, 5]}, 2),
+        ({"binary": True}, None),
+        ({"history": [0] * 9}, None),
+    ],
+)
+def test_the_text_is_in_the_users_units_if_there_are_any(incumbent, sd):
+    plan = oa.plan(**BASE, batches=4, **incumbent)
+    assert plan.outlook.worst_loss == pytest.approx(0.440758 * 100 * (sd or 1), rel=1e-3)
+    assert ("* sd" in str(plan)) == (sd is None)
+    for part in [
+        "-0.63",
+        f"{plan.outlook.shipped[2]:.1%}",
+        f"{plan.outlook.test_items[1]:,.0f}",
+        "no test of significance",
+    ]:
+        assert part in str(plan)
+
+
+def test_sizes_for_a_largest_harm_beat_a_usual_ramp():
+    sized, usual = (
+        oa.plan(**BASE, sd=1, **schedule)
+        for schedule in ({"batches": 3, "max_harm": 0.5}, {"looks": "5%,25%"})
+    )
+    costs = [0.5 * plan.challenger_items[0] + plan.outlook.worst_loss for plan in (sized, usual)]
+    assert costs[0] < 0.8 * costs[1]
+
+
+def test_a_rule_of_ones_own_brings_its_batches_and_cutoffs():
+    rule = oa.solve(oa.Problem(packets=[1, 2, 7], incumbent="concurrent", prior=oa.Normal(-1, 5))).rule
+    plan = oa.plan(**BASE, rule=rule)
+    assert (plan.sizes, plan.ship_above_z) == ((1000, 2000, 7000), pytest.approx(rule.ship_above_z, abs=1e-6))
+    with pytest.raises(oa.InputError, match="without --control"):
+        oa.plan(better="higher", baseline=0, sd=1, rule=rule)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"split": 50}, "such as 50% or 0.5"),
+        ({"split": "half"}, "'half' is not"),
+        ({"split": "100%"}, "below 100%"),
+        ({"split": "1%,5%"}, "2 splits for 3 looks"),
+        ({"ship_from": 4}, "from 1 to 3"),
+        ({"ship_from": 0}, "from 1 to 3"),
+        ({"max_harm": 1}, "needs the spread"),
+        ({"gaussian": True}, "not both"),
+        ({"cap": "99%"}, "need a --history"),
+        ({"control": [[1, 2]]}, "go to decide"),
+        ({"control": False, "split": 0.5, "baseline": 1, "sd": 1}, "Give --control too"),
+    ],
+)
+def test_refusals(arguments, cause):
+    with pytest.raises(oa.InputError, match=cause):
+        oa.plan(**BASE | {"batches": 4} | arguments)
+
+
+@pytest.mark.parametrize("runs", [200, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["Gaussian", "binary, 10%", "revenue, 95% zeros"])
+def test_raw_items_on_a_ramp_with_drift_match_the_figures(name, runs):
+    plan = ramp(OUTCOMES[name])
+    outlook = plan.outlook
+    for gain, chance, items in zip(outlook.gains, outlook.shipped, outlook.test_items, strict=True):
+        ships, tested, _ = simulate(plan, OUTCOMES[name], gain, runs)
+        assert ships.mean() == pytest.approx(
+            chance, abs=0.015 + 3.5 * math.sqrt(chance * (1 - chance) / runs)
+        )
+        assert tested.mean() == pytest.approx(items, abs=0.01 * items + 3.5 * tested.std() / math.sqrt(runs))
+
+
+@pytest.mark.parametrize(
+    ("incumbent", "draw"),
+    [
+        ({"history": REVENUE}, lambda rng, mean, n: rng.choice(REVENUE, n) * mean / REVENUE.mean()),
+        ({"baseline": 0.004, "binary": True, "better": "lower"}, lambda rng, mean, n: rng.random(n) < mean),
+    ],
+    ids=["history", "rate"],
+)
+def test_with_few_events_the_figures_come_from_the_items(incumbent, draw):
+    plan, rng, runs = (
+        oa.plan(**BASE | {"items": 4000} | incumbent, looks="5%,10%,25%"),
+        np.random.default_rng(1),
+        1000,
+    )
+    outlook, served = plan.outlook, []
+    for _ in range(runs):
+        mean = plan.baseline + plan.sign * outlook.worst_gain
+        new, old = ([draw(rng, level, n // 2) for n in plan.sizes[:-1]] for level in (mean, plan.baseline))
+        decision = plan.decide(new, control=old, cumulative=False)
+        served.append(decision.items / 2 + (decision.action == "ship") * (plan.items - decision.items))
+    losses = outlook.worst_gain * ((3900 if outlook.worst_gain > 0 else 100) - np.array(served))
+    assert outlook.worst_loss == pytest.approx(losses.mean(), abs=3.5 * losses.std() / math.sqrt(runs))
+    assert outlook.worst_loss > 1.25 * evolve(plan, baseline=None).outlook.worst_loss
+    assert "simulated" in str(plan)
