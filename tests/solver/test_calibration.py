@@ -12,6 +12,7 @@ CALIBRATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "cal
 solve_trial, regret_trial = CALIBRATION["solve_trial"], CALIBRATION["regret_trial"]
 # A coarse panel holds both a slow change under much mass and a quick one under little.
 LOPSIDED = [11001, 11190, 21092, 21191, 41247]
+STEP_NEAR_AN_END = [700030, 730255]  # of a panel, whose last Legendre terms are then small by chance
 DISTANT_ATOMS = [30402]
 
 
@@ -20,7 +21,7 @@ def test_the_error_of_a_solve_covers_the_truth(seed):
     assert solve_trial(seed).missed_by < 1
 
 
-@pytest.mark.parametrize("seed", [*range(10), 50064])
+@pytest.mark.parametrize("seed", [*range(10), 50064, *STEP_NEAR_AN_END])
 def test_the_error_of_a_regret_covers_the_truth(seed):
     assert regret_trial(seed).missed_by < 1
 

@@ -157,8 +157,10 @@ class RuleMesh:
     def _is_rough(self, tested: Tested) -> Flags:
         """Against a smooth density, the error is the Legendre term of about twice the degree."""
         terms = np.abs(_to_legendre() @ tested.values).sum(axis=2)
-        last, middle = terms[:, -2:].sum(axis=1), terms[:, DEGREE // 2 - 1 : DEGREE // 2 + 1].sum(axis=1)
-        errors = last * np.clip((last / (middle + 1e-300)) ** 2, 0.003, 1)
+        middle, later, last = (terms[:, DEGREE - 5 :: 2] + terms[:, DEGREE - 4 :: 2]).T + 1e-300
+        # A step near an end has terms that wave, and the last two may fall in a trough.
+        last = np.maximum(last, later * np.minimum(later / middle, 1))
+        errors = last * np.clip((last / middle) ** 2, 0.003, 1)
         states = (
             np.concatenate([tested.low, (tested.low + tested.high) / 2, tested.high]),
             np.tile(self.dofs[tested.stage], 3),
