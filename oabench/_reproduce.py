@@ -6,13 +6,17 @@ import numpy as np
 from attrs import frozen
 
 from oabench._minimax import minimax
+from oabench._output.figures import colours, figure
 from oabench._output.files import PathLike
+from oabench._output.results import Result
+from oabench._output.tables import table
 from oabench._problem.parameters import Parameters
 from oabench._problem.priors import Atoms
 from oabench._problem.problem import Problem
-from oabench._solver.bayes import solve
-from oabench._solver.plots import plot_figure_1, plot_thresholds
+from oabench._solver.profile import Profile
 from oabench._solver.regret import profile
+from oabench._solver.rule import Rule
+from oabench._solver.solution import solve
 
 EXAMPLE = Problem(
     batches=12,
@@ -25,7 +29,17 @@ PRINTED = {"risk": 0.47, "largest_regret": 0.48}
 
 
 @frozen(kw_only=True)
-class Reproduction:
+class Reproduction(Result):
+    """The paper's example, in invariant units: its Bayes `risk` and that one's `error`, and its rule's
+    `largest_regret`, at `worst_alpha` and `worst_beta`.
+
+    `minimax_lower` and `minimax_upper` bracket the game's value. `printed` has the paper's own figures, and
+    `figures` the paths of two pictures.
+
+    >>> oa.reproduce("figures").printed
+    {'risk': 0.47, 'largest_regret': 0.48}
+    """
+
     risk: float
     error: float | None
     largest_regret: float
@@ -36,15 +50,34 @@ class Reproduction:
     printed: dict[str, float]
     figures: tuple[Path, Path]
 
+    def __str__(self) -> str:
+        worst = f"{self.largest_regret:.6f}, at alpha = {self.worst_alpha:.2f}, D = {self.worst_beta:g}"
+        rows = [
+            ("Bayes risk", f"about {self.printed['risk']}", f"{self.risk:.9f} ± {self.error:.0e}"),
+            ("Its rule's largest regret", f"about {self.printed['largest_regret']}", worst),
+            ("Minimax regret", "not given", f"{self.minimax_lower:.7f} to {self.minimax_upper:.7f}"),
+        ]
+        return (
+            "Kolnogorov (2023), section 2: 12 batches of 5 packets, |alpha| <= 5, 0.7 <= D <= 1.\n\n"
+            f"{table(['', 'the paper', 'oabench'], rows)}\n\n"
+            f"Fig. 1:    {self.figures[0]}\nBoundary:  {self.figures[1]}"
+        )
+
 
 def reproduce(out: PathLike = "oabench-figures", backend: str | None = None) -> Reproduction:
-    """Solves the paper's example, and draws its Fig. 1 and the stopping boundary into the folder `out`."""
+    """Solves the paper's example, and draws its Fig. 1 and the boundary into the folder `out`.
+
+    `backend` is a name, as for `solve`.
+
+    >>> oa.reproduce("figures").risk
+    0.467214805...
+    """
     solution, game = solve(EXAMPLE, backend=backend, tolerance=1e-9), minimax(EXAMPLE, backend=backend)
     alpha = np.linspace(-5, 5, 10_001)
     curves = profile(solution.rule, alpha, np.array(VARIANCES)[:, None], backend=backend, tolerance=1e-8)
     figures = Path(out, "figure-1.png").resolve(), Path(out, "boundary.png").resolve()
-    plot_figure_1(figures[0], curves, profile(game.rule, alpha[::20], 1, backend=backend))
-    plot_thresholds(figures[1], {"the paper's rule": solution.rule, "the minimax rule": game.rule})
+    _figure_1(figures[0], curves, profile(game.rule, alpha[::20], 1, backend=backend))
+    _boundaries(figures[1], {"the paper's rule": solution.rule, "the minimax rule": game.rule})
     worst = curves.regret.argmax()
     return Reproduction(
         risk=solution.risk,
@@ -57,3 +90,23 @@ def reproduce(out: PathLike = "oabench-figures", backend: str | None = None) -> 
         printed=PRINTED,
         figures=figures,
     )
+
+
+def _figure_1(path: Path, bayes: Profile, minimax: Profile) -> None:
+    with figure(path) as canvas:
+        axes = canvas.subplots()
+        curves = zip(bayes.alpha, VARIANCES, bayes.regret, colours(len(VARIANCES)), strict=True)
+        for alpha, beta, regret, colour in curves:
+            axes.plot(alpha, regret, color=colour, label=f"the paper's rule, D = {beta:g}")
+        axes.plot(minimax.alpha, minimax.regret, "k--", label="the minimax rule, D = 1")
+        axes.set(xlabel="α", ylabel="regret / √(D̄N)", title="Fig. 1: 12 batches of 5 packets", ylim=(0, 0.52))
+        axes.set_xlim(bayes.alpha.min(), bayes.alpha.max())
+        axes.legend(loc="lower left", fontsize="small")
+
+
+def _boundaries(path: Path, rules: dict[str, Rule]) -> None:
+    with figure(path) as canvas:
+        axes = canvas.subplots()
+        for rule in rules.values():
+            rule.plot(axes)
+        axes.legend(axes.lines, rules, title="goes on above")

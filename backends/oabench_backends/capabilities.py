@@ -34,7 +34,6 @@ OFFERS = {
         Feature.INDEX,
         Feature.FUNCTION,
         Feature.FORWARD,
-        Feature.MINIMAX,
     },
 }
 QUADRATURES = {

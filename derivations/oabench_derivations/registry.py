@@ -9,6 +9,7 @@ from oabench_derivations.models import (
     border,
     conjugate,
     counts,
+    evidence,
     factored,
     losses,
     reduced,
@@ -27,6 +28,7 @@ CHECKS: tuple[Check, ...] = (
     *conjugate.CHECKS,
     *border.CHECKS,
     *counts.CHECKS,
+    *evidence.CHECKS,
     *two_arms.CHECKS,
     *bandits.CHECKS,
 )
@@ -41,7 +43,12 @@ KERNELS = (
     *two_arms.KERNELS,
     *counts.KERNELS,
 )
-SPECIAL_KERNELS = (*unequal.SPECIAL_KERNELS, *reduced.SPECIAL_KERNELS, *two_arms.SPECIAL_KERNELS)
+SPECIAL_KERNELS = (
+    *unequal.SPECIAL_KERNELS,
+    *reduced.SPECIAL_KERNELS,
+    *two_arms.SPECIAL_KERNELS,
+    *evidence.SPECIAL_KERNELS,
+)
 
 FILES = (
     Emitted("host/kernels.py", NumPy, KERNELS),

@@ -13,8 +13,8 @@ from oabench._output.tables import listing
 from oabench._problem.parameters import Parameters
 from oabench._problem.priors import Atoms
 from oabench._problem.problem import Problem
-from oabench._solver.bayes import solve
 from oabench._solver.rule import Rule
+from oabench._solver.solution import solve
 
 TOLERANCE = 1e-4
 NEAR_ENOUGH = 1.01  # times the minimax value; a plan's figures are those of the rule that it holds

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
+from attrs import evolve
+
 from oabench._checks import positive
 from oabench._errors import BackendError, InputError, ToleranceError
 from oabench._minimax.bracket import Bracket
@@ -13,7 +15,7 @@ from oabench._minimax.oracle import Oracle
 from oabench._minimax.region import Region, is_scale_free
 from oabench._minimax.search import search
 from oabench._problem.problem import Problem
-from oabench._problem.settings import Overrides, Solver
+from oabench._problem.settings import Overrides, Settings, Solver
 from oabench_backends.capabilities import Feature
 from oabench_backends.progress import watched
 
@@ -30,14 +32,19 @@ def minimax(problem: Problem, *, time_limit: float | None = None, **settings: Un
 
     After `time_limit` seconds it raises `BracketError`, whose `game` has the bracket and the rule so far.
     So has the `game` of the `KeyboardInterrupt` that Ctrl-C raises.
+
+    >>> parameters = oa.Parameters(alpha=(-5, 5), beta=(0.7, 1))
+    >>> oa.minimax(oa.Problem(batches=12, packets=5, parameters=parameters)).upper
+    0.479265...
     """
     if not isinstance(problem, Problem):
         raise InputError("minimax takes a Problem. Read one from a file with read_problem.")
     seconds = math.inf if time_limit is None else positive("time_limit", time_limit)
     solver = Solver.of(problem.overridden(settings), problem.units)
-    if solver.digits or solver.quadrature in ("paper", "precise"):
-        raise BackendError("minimax needs a tolerance, and the quadrature 'fast' of the default backend.")
-    solver.require(problem.schedule.model)
+    solver.require(problem.schedule.model, Feature.MINIMAX, *[Feature.DIGITS] * bool(solver.digits))
+    long = solver if solver.quadrature == "precise" else None
+    if long:  # it starts from the game in doubles
+        solver = evolve(Solver.of(Settings(backend="auto"), problem.units), tolerance=long.tolerance)
     bracket, close, game_so_far, income = (_on_counts if problem.outcome == "bernoulli" else _gaussian)(
         problem, solver
     )
@@ -45,6 +52,8 @@ def minimax(problem: Problem, *, time_limit: float | None = None, **settings: Un
         with watched(
             lambda: f"Bracket [{bracket.lower * income:.9g}, {bracket.upper * income:.9g}]", seconds
         ):
+            if long:
+                return _to_many_digits(problem, bracket, long)
             reason = close()
     except KeyboardInterrupt:
         raise SearchInterrupt(game_so_far()) from None
@@ -82,9 +91,18 @@ def _on_counts(problem: Problem, solver: Solver) -> _Search:
         raise InputError(
             f"The model of {problem.model.name} does not offer {Feature.MINIMAX.value}. Use solve."
         )
-    solver.require(Feature.MINIMAX)
     bracket = CountBracket(problem, solver)
     return _Search(bracket, bracket.close, bracket.game, 1.0)
+
+
+def _to_many_digits(problem: Problem, bracket: "Bracket | CountBracket", solver: Solver) -> Game:
+    from oabench._minimax.digits import to_many_digits
+
+    if not isinstance(bracket, Bracket):
+        raise BackendError(
+            f"The backend {solver.backend!r} does not offer minimax rules on counts. Use 'numpy'."
+        )
+    return evolve(to_many_digits(problem, bracket, solver), digits=solver.digits)
 
 
 def _close(bracket: Bracket) -> str:

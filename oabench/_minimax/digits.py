@@ -14,7 +14,7 @@ from attrs import evolve
 from oabench._errors import BackendError
 from oabench._minimax.bracket import Bracket, Candidate
 from oabench._minimax.equations import Equations, Evaluation, Longs, Unknowns
-from oabench._minimax.game import BracketError, Game, _derivation, game_of
+from oabench._minimax.game import BracketError, Game, derivation, game_of
 from oabench._minimax.prior import Prior
 from oabench._minimax.search import search
 from oabench._problem.parameters import Parameters
@@ -60,7 +60,7 @@ def to_many_digits(problem: Problem, whole: Bracket, solver: Solver) -> Game:
             worst_prior=prior,
             rule_prior=prior,
             rule=rule,
-            derivation=_derivation(prior, prior, False, skip),
+            derivation=derivation(prior, prior, False, skip),
         )
     lower, upper = (lasting(problem.units.in_income(end), digits + GUARD_DIGITS // 2) for end in ends)
     game = evolve(game, lower=lower, upper=upper, backend=solver.backend, quadrature=solver.quadrature)

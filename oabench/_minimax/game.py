@@ -1,31 +1,49 @@
 """What a search found, in the problem's units and in words."""
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 from attrs import frozen
 
 from oabench._errors import ToleranceError
 from oabench._minimax.bracket import Bracket
 from oabench._minimax.prior import Prior
+from oabench._output.numbers import to_digits
+from oabench._output.results import Picture
+from oabench._output.tables import record_table, table
 from oabench._problem.priors import Atom, Atoms, EffectAtom, UsualAtom
 from oabench._problem.problem import Problem
 from oabench._solver.rule import Rule
+from oabench_backends.contract import Number
 from oabench_backends.model.boundaries import Cone
 from oabench_backends.numerics.types import Floats
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+LONG_DIGITS = 15  # that are shown of long numbers found to a tolerance
 DECISIVE_SHARE = 0.75  # of the value, for the first batch's cost
 
 
 @frozen
-class Game:
+class Game(Picture):
     """`lower` is the Bayes risk of `worst_prior`, and `upper` the worst criterion of `rule`, with errors.
+
+    They are in the problem's units, and mpmath's numbers if `digits` were asked for. `notes` are warnings,
+    and `backend` and `quadrature` made the result. `plot` draws the criterion, and `rows` lists the worst
+    prior.
 
     `derivation` says how the rule was made. Its thresholds are those of the Bayes rule for `rule_prior`. If
     there is a `shrinking`, it has (s₀, p) for each batch, and the threshold is multiplied by
     (1 + (s₀/s)^p)^(−1/(2p)).
+
+    >>> game = oa.minimax(oa.Problem(packets=[10, 90], incumbent="concurrent", criterion="avoidable"))
+    >>> [round(atom.alpha, 1) for atom in game.worst_prior]
+    [-4.8, 4.8]
     """
 
-    lower: float
-    upper: float
+    lower: Number
+    upper: Number
     worst_prior: Atoms
     rule: Rule
     notes: tuple[str, ...]
@@ -34,10 +52,42 @@ class Game:
     derivation: str = ""
     rule_prior: Atoms | None = None
     shrinking: tuple[tuple[float, float], ...] | None = None
+    digits: int | None = None
+
+    def rows(self) -> list[dict[str, Any]]:
+        return self.worst_prior.rows()
+
+    @property
+    def ends(self) -> list[str]:
+        digits = self.digits or (0 if isinstance(self.lower, float) else LONG_DIGITS)
+        return [to_digits(end, digits + 1) if digits else f"{end:.9g}" for end in (self.lower, self.upper)]
+
+    def __str__(self) -> str:
+        name = "avoidable regret" if self.rule.problem.criterion == "avoidable" else "regret"
+        head = f"Minimax {name} from {' to '.join(self.ends)}  ({self.backend}, {self.quadrature})"
+        parts = [head, f"Worst prior:\n{record_table(self.rows())}", str(self.rule), self.derivation]
+        if self.rule_prior and self.rule_prior != self.worst_prior:
+            parts.append(f"rule_prior:\n{record_table(self.rule_prior.rows())}")
+        if self.shrinking:
+            rows = [(k, *row) for k, row in enumerate(self.shrinking, start=1)]
+            parts.append(f"shrinking:\n{table(['after batch', 's0', 'p'], rows)}")
+        return "\n\n".join([*parts, *self.notes])
+
+    def _draw(self, axes: "Axes") -> None:
+        from oabench._minimax.plot import draw_game
+
+        draw_game(axes, self.rule, self.worst_prior)
 
 
 class BracketError(ToleranceError):
-    """A bracket wider than the tolerance. It still holds, and comes with its rule."""
+    """A bracket wider than the tolerance. It still holds: `lower`, `upper` and `rule` are those of `game`.
+
+    >>> try:
+    ...     oa.minimax(oa.Problem(batches=500, packets=5, criterion="avoidable"), time_limit=0.001)
+    ... except oa.BracketError as unfinished:
+    ...     print(unfinished.lower < unfinished.upper)
+    True
+    """
 
     def __init__(self, game: Game, ending: str = ".") -> None:
         super().__init__(game, ending)
@@ -45,7 +95,7 @@ class BracketError(ToleranceError):
         self.lower, self.upper, self._ending = game.lower, game.upper, ending
 
     def __str__(self) -> str:
-        ends, width = f"[{self.lower:.9g}, {self.upper:.9g}]", self.upper - self.lower
+        ends, width = f"[{', '.join(self.game.ends)}]", float(self.upper - self.lower)
         return f"The bracket {ends} is {width:.1e} wide, and did not close{self._ending}"
 
 
@@ -57,7 +107,7 @@ class SearchInterrupt(KeyboardInterrupt):
         self.game = game
 
     def __str__(self) -> str:
-        return f"The bracket so far is [{self.game.lower:.9g}, {self.game.upper:.9g}]."
+        return f"The bracket so far is [{', '.join(self.game.ends)}]."
 
 
 def game_of(problem: Problem, bracket: Bracket, income: float) -> Game:
@@ -76,7 +126,7 @@ def game_of(problem: Problem, bracket: Bracket, income: float) -> Game:
         _notes(bracket),
         oracle.solver.backend,
         oracle.solver.quadrature,
-        _derivation(worst_prior, rule_prior, shrinking is not None, rule.skip),
+        derivation(worst_prior, rule_prior, shrinking is not None, rule.skip),
         rule_prior,
         shrinking,
     )
@@ -96,7 +146,7 @@ def _tidy(values: Floats) -> list[float]:
     return [float(f"{value:.14g}") for value in values]
 
 
-def _derivation(worst_prior: Atoms, rule_prior: Atoms | None, shrunk: bool, skip: float) -> str:
+def derivation(worst_prior: Atoms, rule_prior: Atoms | None, shrunk: bool, skip: float) -> str:
     if rule_prior is None:
         return "The rule ignores the data."
     on_t = isinstance(rule_prior.atoms[0], EffectAtom)

@@ -19,7 +19,7 @@ from oabench._output.tables import record_table
 from oabench._problem.priors import Atoms
 from oabench._problem.problem import Problem
 from oabench._problem.settings import DEFAULT_TOLERANCE, Overrides
-from oabench._solver.bayes import solve
+from oabench._solver.solution import solve
 from oabench_backends.numerics.types import Floats
 from oabench_backends.progress import tracked
 

@@ -24,3 +24,9 @@ def record_table(records: Sequence[Mapping[str, Any]]) -> str:
 def listing(counts: Sequence[int]) -> str:
     """The first few, for a message."""
     return ", ".join([*(f"{count:,}" for count in counts[:5]), *["…"] * (len(counts) > 5)])
+
+
+def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """From arrays of one shape. Those that are None are left out."""
+    given = {name: column.ravel().tolist() for name, column in columns.items() if column is not None}
+    return [dict(zip(given, row, strict=True)) for row in zip(*given.values(), strict=True)]

@@ -114,7 +114,11 @@ class Atoms:
         return len(self.atoms)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"atoms": [dict(zip(atom._fields, map(float, atom), strict=True)) for atom in self]}
+        return {"atoms": self.rows()}
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A record for each atom."""
+        return [dict(zip(atom._fields, map(float, atom), strict=True)) for atom in self]
 
     @property
     def largest_variance(self) -> Real | None:

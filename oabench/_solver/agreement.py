@@ -6,10 +6,13 @@ import numpy as np
 from attrs import astuple, frozen
 
 from oabench._errors import InputError
-from oabench._problem.priors import NormalInverseGamma
-from oabench._solver.bayes import Solution, solve
+from oabench._output.numbers import with_error
+from oabench._output.results import Result
+from oabench._output.text import counted
 from oabench._solver.counts import limit_gap
 from oabench._solver.rule import Rule
+from oabench._solver.rule.table import likely_variances
+from oabench._solver.solution import Solution, solve
 from oabench_backends.contract import Backend, Number
 from oabench_backends.model.boundaries import Boundary, Threshold
 from oabench_backends.numerics.types import Floats
@@ -20,12 +23,17 @@ LEAST_GAP = 0.05  # that counts as a disagreement: thresholds are rougher where 
 
 
 @frozen
-class Agreement:
-    """The second backend's risk, of which `digits` significant digits agree.
+class Agreement(Result):
+    """The `risk` and `error` of a second `backend`, of which `digits` significant digits agree.
 
     `threshold_gap` is the most by which the two rules' thresholds differ where data are likely, in standard
     deviations of x. `consistent` says that the risks agree within both errors, and that the gap is no more
-    than such errors allow.
+    than such errors allow. `digits_asked` are those of the second backend.
+
+    >>> solution = oa.solve(oa.Problem(batches=2, packets=1, prior=oa.Normal(0, 2)), tolerance=1e-10)
+    >>> print(oa.cross_check(solution, "mpmath", digits=12))
+    Check       0.472149..., to 12 digits  (mpmath)
+    ... digits agree, and the thresholds to ... sd.
     """
 
     risk: Number
@@ -34,12 +42,22 @@ class Agreement:
     digits: int
     threshold_gap: float
     consistent: bool
+    digits_asked: int | None = None
+
+    def __str__(self) -> str:
+        risk, digits = with_error(self.risk, self.error, self.digits_asked), counted(self.digits, "digit")
+        gaps = f"{digits} agree{'s' * (self.digits == 1)}, and the thresholds to {self.threshold_gap:.1g} sd."
+        return f"Check       {risk}  ({self.backend})\n{gaps}"
 
 
 def cross_check(
     solution: Solution, backend: str | Backend = "mpmath", digits: int | None = None
 ) -> Agreement:
-    """Solves the same problem on `backend`: to `digits`, or else somewhat better than `solution` claims."""
+    """Solves the same problem on `backend`: to `digits`, or else somewhat better than `solution` claims.
+
+    >>> oa.cross_check(oa.solve(oa.Problem(batches=3, packets=1, prior=oa.Normal(0, 2))), "mpmath").consistent
+    True
+    """
     if backend == solution.backend:
         raise InputError(f"The solution is from {backend!r} already. Check it on another backend.")
     problem = solution.rule.problem
@@ -55,14 +73,14 @@ def cross_check(
     consistent = difference <= allowed and gap <= LEAST_GAP + (
         10 * math.sqrt(allowed / size) if size else math.inf
     )
-    return Agreement(second.risk, second.error, second.backend, max(agreeing, 0), gap, consistent)
+    return Agreement(second.risk, second.error, second.backend, max(agreeing, 0), gap, consistent, digits)
 
 
 def _threshold_gap(one: Rule, other: Rule) -> float:
     schedule, gaps = one.problem.schedule, [0.0]
     if one.problem.outcome == "bernoulli":
         return limit_gap(schedule, one.boundaries, other.boundaries, LIKELY)
-    variances = np.geomspace(*_variances(one), 9)[:, None]
+    variances = np.geomspace(*likely_variances(one), 9)[:, None]
     for k, pair in enumerate(zip(one.boundaries, other.boundaries, strict=True), start=1):
         n, t = schedule.used[k], schedule.information[schedule.lines(k)]
         q, sd = variances * (n + np.array([-0.5, 0, 1]) * math.sqrt(2 * n)), np.sqrt(t * variances)
@@ -75,12 +93,3 @@ def _threshold_gap(one: Rule, other: Rule) -> float:
 
 def _thresholds(boundary: Boundary, q: Floats) -> Floats:
     return boundary.threshold(q) if isinstance(boundary, Threshold) else np.ravel(astuple(boundary))
-
-
-def _variances(rule: Rule) -> tuple[float, float]:
-    """The least and the greatest that are likely, in invariant units."""
-    prior, unit = rule.problem.prior, float(rule.units.variance)
-    if isinstance(prior, NormalInverseGamma):
-        return float(prior.scale / prior.shape) / 2, 2 * float(prior.scale / prior.shape)
-    low, high = rule.problem.variances or (unit, unit)
-    return low / unit, high / unit

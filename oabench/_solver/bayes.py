@@ -1,20 +1,16 @@
-"""The Bayes risk and rule."""
+"""The Bayes risk and boundaries, in invariant units."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
-from typing import Unpack
-
-import numpy as np
-from attrs import frozen
 
 from oabench._errors import InputError
 from oabench._problem.priors import Beta, BetaPair, Density, EffectAtom, Normal, NormalInverseGamma, RateAtom
 from oabench._problem.problem import Problem
-from oabench._problem.settings import Overrides, Solver
-from oabench._problem.units import Units, invariant
+from oabench._problem.settings import Solver
+from oabench._problem.units import invariant
 from oabench._solver.recursion import Estimate, Outcome, backward, refine
-from oabench._solver.rule import Rule
-from oabench_backends.contract import Backward, Job, Number, Pass
+from oabench_backends.contract import Backward, Job, Pass
 from oabench_backends.model.boundaries import Boundary, Cone, Curve, Odds, certain_rule
 from oabench_backends.model.mixture import Mixture
 from oabench_backends.model.priors import (
@@ -32,47 +28,19 @@ from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import exact
 
 
-@frozen
-class Solution:
-    """`error` covers the error of `risk`, in the same units. It is None on a grid that cannot be refined."""
-
-    risk: Number
-    error: float | None
-    rule: Rule
-    backend: str
-    quadrature: str
-
-
-def solve(problem: Problem, **settings: Unpack[Overrides]) -> Solution:
-    """The Bayes risk and rule for the problem's prior.
-
-    The settings are `backend`, `quadrature`, `tolerance` or `digits`, `reduce` and `grid`.
-    """
-    if not isinstance(problem, Problem):
-        raise InputError("solve takes a Problem. Read one from a file with read_problem.")
-    units, schedule = problem.units, problem.schedule
-    solver = Solver.of(problem.overridden(settings), units)
-    prior = _invariant_prior(problem, units, solver.tolerance)
-    estimate = bayes(solver, schedule, prior, problem.forced)
-    stop, go = estimate.values
-    if isinstance(prior, Points) and isinstance(go, float):  # never returning is a rule too
-        alpha, weight = np.array([prior.alpha, prior.weight], dtype=float)
-        go = min(go, math.fsum(weight * (float(schedule.forced_shares[0]) * alpha + np.maximum(-alpha, 0))))
-    skip = stop < go and not problem.forced
-    return Solution(
-        units.in_income(abs(stop if skip else go)),  # rounding can carry a risk of 0 below it
-        estimate.error and units.in_income(estimate.error),
-        Rule(problem, float(skip), estimate.extra),
-        solver.backend,
-        solver.quadrature,
-    )
-
-
 def bayes(solver: Solver, schedule: Schedule, prior: Prior, forced: bool = False) -> Estimate[list[Boundary]]:
     """The risks of never trying the challenger and of trying it, with the best boundaries for the latter."""
+    found = risks(solver, schedule, prior, forced)
+    return Estimate(found.values, found.error, found.extra())
+
+
+def risks(
+    solver: Solver, schedule: Schedule, prior: Prior, forced: bool
+) -> Estimate[Callable[[], list[Boundary]]]:
+    """The same, with the boundaries on demand."""
     solver.require(schedule.model)
     if certain := _without_doubt(schedule, prior, solver.digits):
-        return certain
+        return Estimate(certain.values, certain.error, lambda: certain.extra)
 
     def evaluate(steps: Backward) -> Outcome[Pass]:
         found = backward(steps, len(schedule))
@@ -80,7 +48,7 @@ def bayes(solver: Solver, schedule: Schedule, prior: Prior, forced: bool = False
 
     job = Job(schedule, prior, solver.tolerance, None, solver.digits, solver.grid, solver.reduce, forced)
     best = refine(job, solver.backward(job), evaluate)
-    return Estimate(best.values, best.error, _by_odds(best.extra.boundaries(), schedule, prior))
+    return Estimate(best.values, best.error, lambda: _by_odds(best.extra.boundaries(), schedule, prior))
 
 
 def _by_odds(rule: list[Boundary], schedule: Schedule, prior: Prior) -> list[Boundary]:
@@ -93,8 +61,8 @@ def _by_odds(rule: list[Boundary], schedule: Schedule, prior: Prior) -> list[Bou
     ]
 
 
-def _invariant_prior(problem: Problem, units: Units, tolerance: float) -> Prior:
-    prior = problem.prior
+def invariant_prior(problem: Problem, tolerance: float) -> Prior:
+    prior, units = problem.prior, problem.units
     if prior is None:
         raise InputError("solve needs a prior. Add [prior], or use minimax, which needs none.")
     if isinstance(prior, NormalInverseGamma):
@@ -135,16 +103,14 @@ def _without_doubt(schedule: Schedule, prior: Prior, digits: int | None) -> Esti
     mean = Fraction(
         sum(exact(effect) * exact(weight) for effect, weight in zip(effects, atoms.weight, strict=True))
     )
-    risks, rule = (
-        [max(mean, Fraction(0)), abs(mean) * schedule.forced_shares[mean < 0]],
-        certain_rule(schedule, mean > 0),
-    )
+    losses = [max(mean, Fraction(0)), abs(mean) * schedule.forced_shares[mean < 0]]
+    rule = certain_rule(schedule, mean > 0)
     if isinstance(atoms, Effects):
         rule = [Cone(-math.inf if mean > 0 else math.inf)] * len(rule)
     if digits:
         from oabench_backends.mpmath.context import lasting
 
-        values, rounding = [lasting(risk, digits + 5) for risk in risks], 10.0 ** -(digits + 5)
+        values, rounding = [lasting(risk, digits + 5) for risk in losses], 10.0 ** -(digits + 5)
     else:
-        values, rounding = list(map(float, risks)), 1e-9 if isinstance(prior, Continuous) else 4e-16
+        values, rounding = list(map(float, losses)), 1e-9 if isinstance(prior, Continuous) else 4e-16
     return Estimate(values, rounding * float(abs(mean)), rule)

@@ -1,62 +1,69 @@
-"""Pictures of a rule's regret and boundary."""
-
-from collections.abc import Mapping
+"""Values at points of the two parameters: as a curve for each variance, or as a map if there are many."""
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from oabench._output.figures import figure
-from oabench._output.files import PathLike
-from oabench._solver.regret import Profile
-from oabench._solver.rule import Rule
+from oabench._output.figures import colours
+from oabench_backends.numerics.types import Floats
 
 MOST_CURVES = 8
+SYMBOLS = {"alpha": "α", "beta": "β", "second_rate": "second rate"}
+MARK = "crimson"
 
 
-def plot_profile(path: PathLike, profile: Profile, usual: bool) -> None:
-    """Regret and the challenger's share: a curve for each variance, or a map if there are many."""
-    effect, variance = ("mean", "variance") if usual else ("α", "β")
-    shown = {
-        "regret": profile.regret.astype(float),
-        "share of the items with the challenger": profile.challenger_share,
-    }
-    panels = {name: values for name, values in shown.items() if values is not None}
-    across, down = np.argsort(profile.alpha[0]), np.argsort(profile.beta[:, 0])
-    alpha, beta = profile.alpha[0, across], profile.beta[down, 0]
-    with figure(path, 5.5 * len(panels), 4.2) as canvas:
-        for axes, (name, values) in zip(
-            canvas.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
-        ):
-            ordered = values[np.ix_(down, across)]
-            if len(beta) > MOST_CURVES and len(alpha) > 1:
-                canvas.colorbar(axes.contourf(alpha, beta, ordered, 14), label=name)
-                axes.set(xlabel=effect, ylabel=variance)
-            else:
-                axes.plot(alpha, ordered.T, marker="." if len(alpha) < 30 else "")
-                axes.set(xlabel=effect, ylabel=name, ylim=(0, None))
-                axes.legend([f"{variance} = {value:.4g}" for value in beta])
+def is_map(first: Floats, second: Floats) -> bool:
+    return min(len(np.unique(first)), len(np.unique(second))) > MOST_CURVES
 
 
-def plot_figure_1(path: PathLike, bayes: Profile, minimax: Profile) -> None:
-    with figure(path) as canvas:
-        axes = canvas.subplots()
-        for alpha, beta, regret in zip(bayes.alpha, bayes.beta, bayes.regret, strict=True):
-            axes.plot(alpha, regret, label=f"the paper's rule, D = {beta[0]:g}")
-        axes.plot(minimax.alpha, minimax.regret, "k--", label="the minimax rule, D = 1")
-        axes.set(xlabel="α", ylabel="regret / √(D̄N)", title="Fig. 1: 12 batches of 5 packets", ylim=(0, 0.52))
-        axes.set_xlim(bayes.alpha.min(), bayes.alpha.max())
-        axes.legend(loc="lower left", fontsize="small")
+def draw_values(
+    axes: Axes,
+    names: tuple[str, str],
+    first: Floats,
+    second: Floats,
+    values: Floats,
+    label: str,
+    peak: bool = True,
+) -> None:
+    across, down = (SYMBOLS.get(name, name) for name in names)
+    x, y, values = first.ravel(), second.ravel(), values.ravel()
+    if is_map(x, y):
+        (columns, column), (rows, row) = np.unique(x, return_inverse=True), np.unique(y, return_inverse=True)
+        if len(rows) * len(columns) <= len(values):
+            grid = np.full((len(rows), len(columns)), np.nan)
+            grid[row, column] = values
+            axes.figure.colorbar(axes.contourf(columns, rows, grid, 14), ax=axes, label=label)
+        else:
+            axes.figure.colorbar(axes.scatter(x, y, c=values, s=12), ax=axes, label=label)
+        axes.set(xlabel=across, ylabel=down)
+        axes.grid(False)
+        heights = y
+    else:
+        if len(np.unique(y)) > MOST_CURVES:
+            x, y, across, down = y, x, down, across
+        for level, colour in zip(levels := np.unique(y), colours(len(levels), ordered=True), strict=True):
+            own = np.flatnonzero(y == level)[x[y == level].argsort()]
+            axes.plot(
+                x[own], values[own], color=colour, marker="." * (len(own) < 30), label=f"{down} = {level:.4g}"
+            )
+        axes.set(xlabel=across, ylabel=label, ylim=(0, None))
+        heights = values
+    if peak:
+        at = values.argmax()
+        axes.scatter(
+            x[at],
+            heights[at],
+            110,
+            MARK,
+            marker="*",
+            edgecolors="white",
+            clip_on=False,
+            zorder=4,
+            label=f"largest: {values[at]:.4g}",
+        )
+    legend(axes)
 
 
-def plot_thresholds(path: PathLike, rules: Mapping[str, Rule]) -> None:
-    """Of rules that ignore s."""
-    with figure(path) as canvas:
-        axes: Axes = canvas.subplots()
-        for name, rule in rules.items():
-            batches, thresholds = range(1, rule.problem.batches), rule.continue_above_x or ()
-            axes.plot(batches, thresholds, "o-", label=name)
-            axes.set_xticks(batches)
-        axes.text(0.6, 0.8, "go on with the challenger", transform=axes.transAxes)
-        axes.text(0.08, 0.25, "return for good", transform=axes.transAxes)
-        axes.set(xlabel="batches done", ylabel="total income x", title="The stopping boundary")
-        axes.legend(loc="lower left")
+def legend(axes: Axes) -> None:
+    """Above the Axes, where it hides nothing."""
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1.01), ncols=3, fontsize="small")

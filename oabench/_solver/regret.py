@@ -1,10 +1,10 @@
 """How a rule fares at given effects and variances."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Unpack
 
 import numpy as np
-from attrs import frozen
 from numpy.typing import ArrayLike, NDArray
 
 from oabench._arrays import broadcast
@@ -14,6 +14,7 @@ from oabench._problem.settings import Overrides, Settings, Solver
 from oabench._problem.units import invariant
 from oabench._solver.bayes import bayes
 from oabench._solver.counts import second_rates
+from oabench._solver.profile import Profile, axis_names
 from oabench._solver.recursion import Estimate, Outcome, backward, forward, refine
 from oabench._solver.rule import Rule
 from oabench_backends.contract import Backward, Forward, Job, Pass
@@ -21,37 +22,26 @@ from oabench_backends.model.boundaries import Boundary
 from oabench_backends.model.counts import ItemSchedule
 from oabench_backends.model.priors import Points
 from oabench_backends.model.schedule import Course, Schedule
-from oabench_backends.numerics.types import Floats, Real, exact
+from oabench_backends.numerics.types import Floats, Indices, Real, exact
 from oabench_backends.progress import tracked
 
 MOST_POINTS = 1_000_000
 MOST_CHANCES = 50_000_000  # points times batches
-
-
-@frozen(eq=False)
-class Profile:
-    """Arrays over the points. `stop_chance[..., k]` is the chance of returning after exactly k batches.
-
-    A backend without a forward pass gives the regret alone.
-    """
-
-    alpha: Floats
-    beta: Floats
-    regret: NDArray[Any]
-    stop_chance: Floats | None
-    ship_chance: Floats | None
-    challenger_share: Floats | None
-    error: float | None
-    backend: str
-    quadrature: str
+CHANCES_AT_ONCE = 2_000_000
 
 
 def regret(
     rule: Rule, alpha: ArrayLike, beta: ArrayLike | None = None, **settings: Unpack[Overrides]
 ) -> NDArray[Any]:
-    """The regret (1) of `rule` at each point, in the problem's units. Takes the settings of `solve`.
+    """The regret (1) of `rule` at the effects `alpha` and variances `beta`, all in the problem's units.
 
-    With Bernoulli outcomes, `alpha` is the challenger's rate. With two such arms, `beta` is the second's.
+    Arrays broadcast, and `beta` may be left out if the problem has one variance. With Bernoulli outcomes,
+    `alpha` is the challenger's rate; with two such arms, `beta` is the second's. It takes the settings of
+    `solve`.
+
+    >>> rule = oa.Rule.from_cutoffs(oa.Problem(batches=4, packets=5), continue_above_z=[-1, -0.5, 0])
+    >>> oa.regret(rule, alpha=[-2, 2], beta=1).round(4).tolist()
+    [0.8064, 0.0936]
     """
     return _profile(rule, alpha, beta, settings, chances_count=False).regret
 
@@ -59,7 +49,12 @@ def regret(
 def profile(
     rule: Rule, alpha: ArrayLike, beta: ArrayLike | None = None, **settings: Unpack[Overrides]
 ) -> Profile:
-    """The regret, with the chances of stopping and the challenger's expected share of the items."""
+    """The regret of `rule` at `alpha` and `beta`, as for `regret`, with the chances of each ending.
+
+    >>> rule = oa.Rule.from_cutoffs(oa.Problem(batches=4, packets=5), continue_above_z=[-1, -0.5, 0])
+    >>> float(oa.profile(rule, alpha=-2, beta=1).stop_chance[1].round(4))
+    0.5
+    """
     return _profile(rule, alpha, beta, settings, chances_count=True)
 
 
@@ -86,28 +81,44 @@ def _profile(
             [invariant(exact_number(key, value), unit) for value in values.flat]
             for key, values, unit in zip(("alpha", "beta"), given, (units.mean, units.variance), strict=True)
         ]
-    found = regrets(solver, schedule, rule.boundaries, scaled[0], scaled[1], skip, chances_count)
-    values = np.array([units.in_income(value) for value in found.values] if solver.digits else found.values)
-    if not solver.digits:
-        values = np.maximum(values.astype(float), 0) * float(units.income)
-    stop_chance = ship_chance = share = None
-    if course := found.extra:
-        stop_chance = _at_each_stage(course.stopped_by, skip, means.shape)
-        ship_chance = _at_each_stage(course.shipped_by, 0.0, means.shape)
-        astray = np.clip(course.astray @ schedule.share, 0, 1).reshape(means.shape)
-        share = (1 - skip) * np.where(schedule.effects(means, variances) > 0, 1 - astray, astray)
-    error = found.error and units.in_income(found.error)
-    shaped = values.reshape(means.shape)
-    return Profile(
-        means, variances, shaped, stop_chance, ship_chance, share, error, solver.backend, solver.quadrature
+
+    def block(points: Indices) -> tuple[float | None, list[Any]]:
+        given = [[column[i] for i in points] if solver.digits else column[points] for column in scaled]
+        found = regrets(solver, schedule, rule.boundaries, given[0], given[1], skip, chances_count)
+        values = [units.in_income(value) for value in found.values] if solver.digits else None
+        columns = [
+            np.array(values) if values else np.maximum(np.array(found.values, float), 0) * float(units.income)
+        ]
+        if not (chances_count and (course := found.extra)):
+            return found.error, [*columns, None, None, None]
+        astray = np.clip(course.astray @ schedule.share, 0, 1)
+        share = (1 - skip) * np.where(schedule.effects(*map(np.asarray, given)) > 0, 1 - astray, astray)
+        return found.error, [
+            *columns,
+            _at_each_stage(course.stopped_by, skip),
+            _at_each_stage(course.shipped_by, 0.0),
+            share,
+        ]
+
+    # Points of one variance share their passes, so they stay together.
+    order = np.lexsort((means.ravel(), variances.ravel()))
+    blocks = np.array_split(order, math.ceil(means.size * len(schedule) / CHANCES_AT_ONCE))
+    errors, parts = zip(*map(block, tracked(blocks, "Points") if len(blocks) > 1 else blocks), strict=True)
+    places = order.argsort().reshape(means.shape)
+    regret, stop_chance, ship_chance, share = (
+        None if column[0] is None else np.concatenate(column)[places, ...]
+        for column in zip(*parts, strict=True)
     )
+    assert regret is not None
+    error = None if None in errors else units.in_income(max(errors))
+    made = solver.backend, solver.quadrature, solver.digits
+    return Profile(means, variances, regret, stop_chance, ship_chance, share, error, *made, axis_names(rule))
 
 
-def _at_each_stage(by_stage: Floats | None, at_start: float, shape: tuple[int, ...]) -> Floats | None:
+def _at_each_stage(by_stage: Floats | None, at_start: float) -> Floats | None:
     if by_stage is None:
         return None
-    by_then = np.clip(at_start + (1 - at_start) * by_stage, 0, 1).reshape(*shape, -1)
-    return np.maximum(np.diff(by_then, prepend=0), 0)
+    return np.maximum(np.diff(np.clip(at_start + (1 - at_start) * by_stage, 0, 1), prepend=0), 0)
 
 
 def regrets(

@@ -20,6 +20,12 @@ BackendName = Annotated[
 QuadratureName = Annotated[str | None, typer.Option("--quadrature", help="fast, paper or precise.")]
 Tolerance = Annotated[float | None, typer.Option(help="The absolute error allowed; 1e-6 by default.")]
 Digits = Annotated[int | None, typer.Option(help="Correct digits, on the backend mpmath.")]
+Check = Annotated[str | None, typer.Option(help="Solve on this backend too, and compare.")]
+
+
+def own_digits(digits: int | None, check: str | None, backend: object) -> int | None:
+    """With a check, digits are asked of the backend that checks."""
+    return None if check and backend != "mpmath" else digits
 
 
 def numbers(key: str, text: str) -> list[float]:

@@ -48,13 +48,6 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def to_digits(value: Any, digits: int) -> str:
-    """A long number without its guard digits, which may be wrong."""
-    from mpmath import nstr
-
-    return str(nstr(value, digits, strip_zeros=False))
-
-
 def print_json(value: Any) -> None:
     print(json.dumps(plain(value), allow_nan=False))
 

@@ -144,8 +144,9 @@ def test_the_check_option(oabench, backend, code, words):
 
 def test_minimax_without_a_forward_pass_is_refused():
     game = oa.Problem(batches=2, packets=2, parameters=oa.Parameters(alpha=(-2, 2), beta=1))
-    with pytest.raises(oa.BackendError, match="minimax"):
-        oa.minimax(game, backend="mpmath")
+    fast = load_backend("numpy").quadratures["fast"]
+    with pytest.raises(oa.BackendError, match="does not offer chances of stopping"):
+        oa.minimax(game, backend=Backend("halved", {"fast": Quadrature(fast.backward)}))
 
 
 def test_the_table_of_capabilities_is_what_the_backends_have_and_the_manual_shows():

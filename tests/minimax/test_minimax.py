@@ -146,7 +146,6 @@ def test_any_game_on_one_axis_closes_and_its_bracket_holds(packets, ends, scale_
     [
         (game_of([5] * 3), {}, "range of effects"),
         (game_of([5] * 3, beta=1), {}, "range of effects"),
-        (PAPER, {"backend": "mpmath"}, "quadrature 'fast'"),
         (PAPER, {"quadrature": "paper"}, "quadrature 'fast'"),
         (PAPER, {"time_limit": 0}, "time_limit must be above 0"),
         ("paper.toml", {}, "read_problem"),

@@ -11,6 +11,7 @@ import numpy as np
 from attrs import frozen
 
 from oabench_backends.capabilities import Feature
+from oabench_backends.host import kernels
 from oabench_backends.numerics.types import Floats
 
 
@@ -65,7 +66,8 @@ class Schedule:
     @cached_property
     def loss_weights(self) -> Floats:
         """A row for each stage: what returning loses for each unit of g₁, and one more batch for g₂."""
-        return np.array([self.remaining, self.stake]).T
+        returning, batch = np.array([self.remaining, self.stake])
+        return np.array([kernels.stop_loss(1.0, returning), kernels.batch_loss(-1.0, batch)]).T
 
     @cached_property
     def lasting_weights(self) -> Floats:
@@ -96,7 +98,8 @@ class Schedule:
     def unavoidable(self, alpha: Floats) -> Floats:
         """The regret that is left even when the effect's sign is known."""
         incumbent, challenger = map(float, self.forced_shares)
-        return np.where(alpha > 0, incumbent, -challenger) * alpha * self.remaining[0]
+        losses: Floats = kernels.stop_loss(alpha, incumbent) + kernels.batch_loss(alpha, challenger)
+        return losses * self.remaining[0]
 
     def course(self, alpha: Floats, chances: Floats) -> Course:
         """The `chances` are those of stopping at each stage where α > 0, and of going on elsewhere."""
@@ -107,6 +110,6 @@ class Schedule:
 
     def regret(self, alpha: Floats, course: Course, skip: float = 0.0) -> Floats:
         """Each item with the worse arm costs |α|. With the chance `skip`, the challenger is never tried."""
-        tried = np.abs(alpha) * (course.astray @ self.stake)
-        result: Floats = skip * self.remaining[0] * np.maximum(alpha, 0) + (1 - skip) * tried
+        misplaced = np.sign(alpha) * (course.astray @ self.stake) / self.remaining[0]
+        result: Floats = self.remaining[0] * kernels.rule_regret(alpha, skip, misplaced)
         return result

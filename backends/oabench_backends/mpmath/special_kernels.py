@@ -40,3 +40,17 @@ def normal_gain(mean: Any, sd: Any) -> Any:
     mean, sd = map(mp.convert, (mean, sd))
     z = -mean / (sd * mp.sqrt(2))
     return mean * mp.erfc(z) / 2 + sd * mp.exp(-(z**2)) / mp.sqrt(2 * mp.pi)
+
+
+def log_conjugate_evidence(s: Any, n: Any, t: Any, kappa: Any, shape: Any, scale: Any, squares: Any) -> Any:
+    """log P̃ under the normal-inverse-gamma prior, where `squares` is twice the posterior's scale."""
+    s, n, t, kappa, shape, scale, squares = map(mp.convert, (s, n, t, kappa, shape, scale, squares))
+    later = n / 2 + shape
+    return (
+        shape * mp.log(scale)
+        + mp.log(s) * (n - 3) / 2
+        + mp.loggamma(later)
+        - later * mp.log(squares / 2)
+        - mp.log1p(t / kappa) / 2
+        - mp.loggamma(shape)
+    )

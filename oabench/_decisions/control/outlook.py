@@ -9,7 +9,8 @@ from attrs import frozen
 from oabench._decisions.control.design import ControlDesign
 from oabench._decisions.control.simulation import needs_runs, simulated_endings
 from oabench._problem.problem import Problem
-from oabench._solver.regret import Profile, profile
+from oabench._solver.profile import Profile
+from oabench._solver.regret import profile
 from oabench._solver.rule import Rule
 from oabench_backends.numerics.types import Floats
 
