@@ -9,6 +9,7 @@ from attrs import evolve
 import oabench as oa
 from oabench._problem.settings import load_backend
 from oabench_backends.capabilities import OFFERS, QUADRATURES, Feature
+from oabench_backends.contract import Backend, Quadrature
 from reference import problem
 
 SMALL = problem("B", 2, 3, first_batch="forced")
