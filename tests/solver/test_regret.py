@@ -136,3 +136,8 @@ def test_a_function_must_return_a_chance(answer):
 def test_a_solution_is_not_a_rule():
     with pytest.raises(oa.InputError, match=r"\.rule"):
         oa.regret(oa.solve(problem(PRIORS["paper"])), 1, 1)
+
+
+def test_chances_are_accurate_where_no_effect_is_at_stake():
+    rule = oa.Rule.from_cutoffs(oa.Problem(batches=3, packets=5), [0, 0])
+    assert oa.profile(rule, 0, 1, tolerance=1e-10).stop_chance == pytest.approx([0, 1 / 2, 1 / 8], abs=1e-10)

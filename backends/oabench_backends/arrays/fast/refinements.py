@@ -59,7 +59,10 @@ def _loss(job: Job) -> float:
     match job.prior:
         case Points(alpha=effects, weight=weights) | Effects(effect=effects, weight=weights):
             sizes = np.abs(np.array(effects, dtype=float))
-            loss = sizes.max() if job.boundaries is not None else sizes @ np.array(weights, dtype=float)
+            # Chances of stopping do not shrink with the effects, as regrets do.
+            loss = (
+                max(sizes.max(), 1) if job.boundaries is not None else sizes @ np.array(weights, dtype=float)
+            )
         case Continuous(points=points):
             loss = Mixture(points(SKETCH)).loss
         case Conjugate(mean=mean, kappa=kappa, shape=shape, scale=scale):

@@ -61,12 +61,13 @@ class ArmsBackward:
         places = _by_move(source, mesh.layout[leads_to, LENGTH], mesh.layout[before, SIZE])
         factors = np.exp(np.minimum(walk.log_units[leads_to] - walk.log_units[before], 0))
         lengths = _by_move(h[leads_to], (foot - start[leads_to]) * h[leads_to], h[before], sds, factors)
-        self._moves, atoms = tuple(map(arithmetic.to_device, (places, lengths))), 1 + walk.slopes.shape[0]
-        self.floor = resolution.floor(stages, walk.size)
-        self.memory = 4 * atoms * stages * int(self.lines.widths.max()) + 60 * len(h)
-        self.work = moves.work(places, lengths, WHOLE_GAUSSIAN) + 3e-8 * atoms * float(
-            self.lines.widths.sum()
+        self._moves, atoms = (
+            moves.Moves(arithmetic, places, lengths, WHOLE_GAUSSIAN),
+            1 + walk.slopes.shape[0],
         )
+        self.floor = resolution.floor(stages, walk.size)
+        self.memory = 4 * atoms * stages * int(self.lines.widths.max()) + 120 * len(h)
+        self.work = self._moves.work + 1e-8 * atoms * float(self.lines.widths.sum())
 
     def _most(self, k: int, column: int) -> int:
         return int(self.lines.mesh.layout[self.schedule.lines(k), column].max())
@@ -88,7 +89,7 @@ class ArmsBackward:
         arithmetic, lines = self.arithmetic, self.schedule.lines(k - 1)
         values = self.lines.best(self.schedule.lines(k).start, (crossing, *go), self._most(k, LENGTH))
         out = arithmetic.empty(2 * (lines.stop - lines.start), self._most(k - 1, SIZE))
-        arithmetic.run(moves.move, out.shape[0], 2 * lines.start, *self._moves, WHOLE_GAUSSIAN, values, out)
+        self._moves.run(2 * lines.start, values, out)
         return (arithmetic.xp.reshape(out, (-1, 2, out.shape[1])),)
 
     def risk(self, values: Terms) -> float:

@@ -41,8 +41,8 @@ class ArmsForward:
         )
         sds, longest = np.sqrt(schedule.batch_information), math.sqrt(schedule.share[0])
         groups = self.groups = Groups(alpha, beta, longest)
-        count, self._reach = len(groups.middles), resolution.reach + groups.widest * longest
-        check_memory(40.0 * len(t) * count + 2 * len(schedule) * len(alpha))
+        count, reach = len(groups.middles), resolution.reach + groups.widest * longest
+        check_memory(120.0 * len(t) * count + 2 * len(schedule) * len(alpha))
         h = moves.spacings(schedule, sds, resolution)[:, None]
 
         # Rows are lines and columns groups. The two parts overlap in the stencil.
@@ -77,13 +77,11 @@ class ArmsForward:
             resolution.floor(len(schedule), float(np.abs(alpha).max())),
         )
         self.memory = (
-            len(schedule) * (4 * count * int(self._widths.max()) + 2 * len(alpha)) + 20 * len(t) * count
+            len(schedule) * (4 * count * int(self._widths.max()) + 2 * len(alpha)) + 60 * len(t) * count
         )
-        self.work = moves.work(places, lengths, self._reach) + 4e-9 * float(
-            below.sum(axis=0) @ np.diff(groups.ends)
-        )
+        self._moves = moves.Moves(arithmetic, places.reshape(-1, 3), lengths.reshape(-1, 5), reach)
+        self.work = self._moves.work + 4e-9 * float(below.sum(axis=0) @ np.diff(groups.ends))
         send = arithmetic.to_device
-        self._moves = send(places.reshape(-1, 3)), send(lengths.reshape(-1, 5))
         self._strands = tuple(
             map(send, (nodes, sizes, step_polynomials(STENCIL)[0], groups.ends, groups.offsets))
         )
@@ -99,7 +97,7 @@ class ArmsForward:
             return arithmetic.zeros(2 * count, 1) + 1, arithmetic.zeros(points) + 1
         arrived, parts = (arithmetic.empty(2 * strands, int(self._widths[lines].max())) for _ in range(2))
         second = arithmetic.empty(lines.stop - lines.start, points)
-        arithmetic.run(moves.move, 2 * strands, 2 * first, *self._moves, self._reach, kept, arrived)
+        self._moves.run(2 * first, kept, arrived)
         arithmetic.run(split_paths, strands, first, *self._strands, arrived, parts, second)
         return parts, arithmetic.xp.sum(second, axis=0)
 

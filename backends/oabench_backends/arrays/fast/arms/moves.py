@@ -10,13 +10,13 @@ import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.line.mesh import TAPS_AT_ONCE
-from oabench_backends.arrays.fast.line.walk import NODES_PER_SD, sum_gaussians
+from oabench_backends.arrays.fast.line.walk import NODES_PER_SD, RELAY_NODES_PER_SD, sum_gaussians
 from oabench_backends.arrays.fast.resolution import Resolution
 from oabench_backends.arrays.primitives import Floats2, Ints2, lanes, primitive, scratch
 from oabench_backends.model.two_arms import TwoArmSchedule
-from oabench_backends.numerics.types import Array, Floats
+from oabench_backends.numerics.types import Array, Floats, Indices
 
-# The columns of a move's places: the row that it reads, that row's size, and the size of its output.
+# The columns of a move's places: the row that it reads (−1 for its own), that row's size, and the size of its output.
 SOURCE, SIZE, COUNT = range(3)
 # And of its lengths. The output's first node is at START, where the source's is at 0.
 SPACING, START, OUT_SPACING, SD, FACTOR = range(5)
@@ -34,11 +34,50 @@ def spacings(schedule: TwoArmSchedule, sds: Floats, resolution: Resolution) -> F
     return result
 
 
-def work(places: Array, lengths: Floats, reach: float) -> float:
-    """In seconds on NumPy."""
-    taps = 2 * reach * lengths[..., SD] / lengths[..., SPACING]
-    each = np.where(lengths[..., SPACING] == lengths[..., OUT_SPACING], 3e-10, 1e-8)
-    return float((6e-5 + places[..., COUNT] * taps * each).sum())
+class Moves:
+    """Those of all stages, from tables with a row for each. Their `work` is in seconds on NumPy.
+
+    A long step between fine lattices is cheaper as two halves, through a coarse one. So there are three
+    tables: of the whole steps and of either half. A move has no output in those that it does not use.
+    """
+
+    def __init__(self, arithmetic: Arithmetic, places: Indices, lengths: Floats, reach: float) -> None:
+        self.arithmetic, self.reach = arithmetic, reach
+        spacing, start, out_spacing, sd, factor = lengths.T
+        coarse, half, count = sd / RELAY_NODES_PER_SD, sd / math.sqrt(2), places[:, COUNT]
+        relayed = np.maximum(spacing, out_spacing) * np.where(spacing == out_spacing, 4, 1.5) < coarse
+        self._relay_sizes = (
+            np.ceil((count * out_spacing + 2 * reach * half) / coarse).astype(np.int64) * relayed
+        )
+        tables = [
+            (np.column_stack([places[:, :COUNT], count * ~relayed]), lengths),
+            (
+                np.column_stack([places[:, :COUNT], self._relay_sizes]),
+                np.column_stack([spacing, start - reach * half, coarse, half, factor]),
+            ),
+            (
+                np.column_stack([0 * count - 1, self._relay_sizes, count * relayed]),
+                np.column_stack([coarse, reach * half, out_spacing, half, 1 + 0 * sd]),
+            ),
+        ]
+        self.work = sum(map(self._work, *zip(*tables, strict=True)))
+        self._whole, self._to_relay, self._from_relay = (
+            tuple(map(arithmetic.to_device, pair)) for pair in tables
+        )
+
+    def _work(self, places: Indices, lengths: Floats) -> float:
+        taps = 2 * self.reach * lengths[:, SD] / lengths[:, SPACING]
+        each = np.where(lengths[:, SPACING] == lengths[:, OUT_SPACING], 2e-10, 4e-9)
+        return float((3e-5 * (places[:, COUNT] > 0) + places[:, COUNT] * taps * each).sum())
+
+    def run(self, first: int, values: Array, out: Array) -> None:
+        arithmetic, rows = self.arithmetic, out.shape[0]
+        arithmetic.run(move, rows, first, *self._whole, self.reach, values, out)
+        if width := int(self._relay_sizes[first : first + rows].max()):
+            arithmetic.run(
+                move, rows, first, *self._to_relay, self.reach, values, relay := arithmetic.empty(rows, width)
+            )
+            arithmetic.run(move, rows, first, *self._from_relay, self.reach, relay, out)
 
 
 def _move(
@@ -47,8 +86,11 @@ def _move(
     moves = slice(first, first + out.shape[0])
     tables = zip(arithmetic.listed(places[moves, :]), arithmetic.listed(lengths[moves, :]), strict=True)
     for row, ((source, size, count), (spacing, start, out_spacing, sd, factor)) in enumerate(tables):
-        sums = sum_gaussians(arithmetic, values[source, :size], count, spacing, start, out_spacing, sd, reach)
-        out[row, :count] = factor * sums
+        if count:
+            read = values[row if source < 0 else source, :size]
+            out[row, :count] = factor * sum_gaussians(
+                arithmetic, read, count, spacing, start, out_spacing, sd, reach
+            )
 
 
 @primitive(_move)
@@ -57,7 +99,12 @@ def move(
 ) -> None:
     """`out[row]` is FACTOR times the mean after a step, of a row of `values` with zeros beyond its ends."""
     place, length = places[first + row], lengths[first + row]
-    source, size, count, sums = values[place[SOURCE]], place[SIZE], place[COUNT], out[row]
+    source, size, count, sums = (
+        values[row if place[SOURCE] < 0 else place[SOURCE]],
+        place[SIZE],
+        place[COUNT],
+        out[row],
+    )
     spacing, start, stride = (
         length[SPACING],
         length[START] / length[SPACING],
@@ -67,7 +114,7 @@ def move(
     weight = length[FACTOR] * spacing / length[SD] / math.sqrt(2 * math.pi)
     for i in lanes(0, count):
         sums[i] = 0.0
-    if stride == 1:
+    if stride == 1 and count:
         end = math.floor(start) + 1 + radius
         for node in range(end - 2 * radius, end, TAPS_AT_ONCE):
             taps = scratch(TAPS_AT_ONCE)
