@@ -8,7 +8,8 @@ import numpy as np
 import oabench as oa
 from benchmarks.case import Case
 
-PLAN = Path("plan.json")
+PLAN, CONTROL = Path("plan.json"), Path("control.json")
+ARMS = {"column": "amount", "arm": "arm", "challenger": "new"}
 SMALL, LARGE = 1_000, 10_000_000
 SKEWED = np.random.default_rng(0).lognormal(0, 1.5, 50_000)
 
@@ -19,8 +20,11 @@ def batch_file(rows: int) -> Path:
 
 def write_files(rows: int) -> None:
     ramp(items=100 * rows, baseline=10, sd=3).save(PLAN)
+    ramp(items=100 * rows, control=True).save(CONTROL)
     values = np.random.default_rng(0).normal(10, 3, min(rows, 100_000))
-    lines = "".join(f"{number},DAY,new,{value:.5f}\n" for number, value in enumerate(values))
+    lines = "".join(
+        f"{number},DAY,{('new', 'old')[number % 2]},{value:.5f}\n" for number, value in enumerate(values)
+    )
     days = np.datetime64("2024-01-01") + np.arange(rows // len(values))
     with batch_file(rows).open("w") as file:
         file.write("id,day,arm,amount\n")
@@ -29,6 +33,20 @@ def write_files(rows: int) -> None:
 
 def decide(rows: int, **options: str) -> oa.Decision:
     return oa.load_plan(PLAN).decide(batch_file(rows), column="amount", **options)
+
+
+def decide_both(rows: int, **options: str) -> oa.ControlDecision:
+    return oa.load_plan(CONTROL).decide(batch_file(rows), **ARMS, **options)
+
+
+def backtest_both() -> oa.ControlBacktest:
+    return oa.load_plan(CONTROL).backtest(batch_file(SMALL), **ARMS)
+
+
+def with_control(looks: int, items: int = 10**7, **options: object) -> str:
+    """The test takes a quarter of the items."""
+    shares = np.arange(1, looks + 1) / (4 * looks)
+    return str(oa.plan(items=items, looks=shares, better="higher", control=True, **options))
 
 
 def read(rows: int) -> object:
@@ -49,6 +67,22 @@ small, large = partial(write_files, SMALL), partial(write_files, LARGE)
 CASES = [
     Case("plan a ramp, with its figures", lambda: str(ramp(items=10_000, baseline=10, sd=3))),
     Case("plan a binary ramp of 10^8 items", lambda: str(ramp(items=10**8, baseline=0.02, binary=True))),
+    Case(
+        "plan a binary ramp of 10^10 items",
+        lambda: str(ramp(items=10**10, baseline=0.3, binary=True)),
+        target=1,
+    ),
+    Case("plan 20 looks with a control", partial(with_control, 20), target=1),
+    Case(
+        "plan 20 looks with a control, on a ramp",
+        partial(with_control, 20, split=np.geomspace(0.01, 0.5, 20)),
+        target=1,
+    ),
+    Case(
+        "plan 20 looks with a control, on a skewed history",
+        partial(with_control, 20, items=20_000, history=SKEWED),
+    ),
+    Case("plan 200 looks with a control", partial(with_control, 200), target=10),
     Case("plan a ramp on a skewed history of 50,000 rows", lambda: str(ramp(items=10_000, history=SKEWED))),
     Case("plan a Gaussian ramp", lambda: str(ramp(items=10_000, baseline=10, gaussian=True))),
     Case(
@@ -82,5 +116,24 @@ CASES = [
     Case(
         "read ten million rows into an array", partial(read, LARGE), target=5, prepare=large, megabytes=1000
     ),
+    Case(
+        "oabench decide on 1,000 rows of both arms",
+        ("decide", str(CONTROL), str(batch_file(SMALL)), "--column=amount", "--arm=arm", "--challenger=new"),
+        target=2,
+        prepare=small,
+    ),
+    Case(
+        "decide on ten million rows of both arms by day",
+        partial(decide_both, LARGE, by="day"),
+        target=3,
+        prepare=large,
+        megabytes=500,
+    ),
+    Case(
+        "decide on ten million rows of both arms by day and unit",
+        partial(decide_both, LARGE, by="day", unit="id"),
+        prepare=large,
+    ),
+    Case("backtest a control's 2,000 resamples of 100,000 items", backtest_both, prepare=small),
     Case("backtest 2,000 resamples of 100,000 items", backtest, prepare=small),
 ]

@@ -141,6 +141,10 @@ def _against_baseline(better: str, incumbent: Incumbent, given: dict[str, Any]) 
         sizes = _sizes(given, harm, sd, baseline_problem)
         cutoffs = minimax_cutoffs(sizes, scale_free="gaussian" in given)
         kind = "gaussian" if "gaussian" in given else "binary" if incumbent.binary else "default"
+        if kind == "binary":
+            from oabench._decisions.baseline.counts import exact_cutoffs  # which is slow to import
+
+            cutoffs = exact_cutoffs(sizes, break_even, better == "higher", cutoffs)
     else:
         embedded = Embedded.checked(rule, given.get("items"), sd)
         kind, sizes, cutoffs, sd = "rule", _own_sizes(embedded.sizes, given), [], embedded.sd
@@ -153,7 +157,7 @@ def _against_baseline(better: str, incumbent: Incumbent, given: dict[str, Any]) 
     made = Plan(
         **incumbent.fields([*notes, *_few_events(event_rate, sizes[0])]),
         kind=kind, better=better, sizes=sizes, break_even=break_even, sd=sd, max_harm=harm, cutoffs=cutoffs,
-        rule=rule,
+        exact=kind == "binary", rule=rule,
     )  # fmt: skip
     return evolve(made, cutoffs=made.safe_cutoffs)
 

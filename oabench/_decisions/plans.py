@@ -29,6 +29,8 @@ def load_plan(path: PathLike) -> Plan | ControlPlan:
     added: dict[str, Any] = dict.fromkeys(_ADDED_IN_2) if stored.get("version") == 1 else {}
     stored = added | FORMAT.body(stored, str(path))
     kind = ControlPlan if stored.pop("control", False) else Plan
+    if kind is Plan:
+        stored.setdefault("exact", False)
     try:
         known_keys("the plan", stored, keys := fields_dict(kind))
         if lost := [key for key in keys if key not in stored]:

@@ -96,7 +96,7 @@ def plan(
         decimal=decimal,
         sheet=sheet,
     )
-    keys = ("items", "looks", "ship_from" if control else "thresholds", "outlook")
+    keys = ("items", "looks", *(["ship_from"] if control else ["thresholds", "limits"]), "outlook")
     derived = {key: getattr(made, key) for key in keys}
     if plot:
         made.plot(plot)

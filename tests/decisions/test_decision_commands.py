@@ -114,7 +114,8 @@ def test_plan_loads_nothing_heavy(oabench, incumbent):
     done = oabench(*PLAN, "--baseline=0.5", incumbent, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0
-    assert not loaded & {"duckdb", "scipy.stats", "scipy.signal", "scipy.optimize", "matplotlib"}
+    assert not loaded & {"duckdb", "scipy.stats", "scipy.signal", "matplotlib"}
+    assert ("scipy.optimize" in loaded) == (incumbent == "--binary")  # whose limits need a linear program
 
 
 def test_backtest_joins_its_files(oabench, folder):

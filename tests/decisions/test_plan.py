@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -167,6 +168,53 @@ def test_a_cap_at_a_quantile_and_the_row_that_calls_for_it():
     assert (plan.cap, plan.baseline, plan.warnings) == (95, pytest.approx(np.minimum(history, 95).mean()), ())
     assert plan.decide([[1, 10**6]]).mean == plan.decide([[1, 10**6]], cap="95%").mean == 48
     assert "not measured with --cap 9" in plan.decide([[1, 10**6]], cap=9).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("items", "looks", "rate", "limits", "loss"),
+    [
+        (20_000, [0.01, 0.05, 0.25], 0.001, (0, 1, 4), 2.296),
+        (100_000, [0.001, 0.01, 0.1], 0.001, (0, 1, 10), 7.347),
+        (2000, [0.01, 0.05, 0.25], 0.05, (2, 5, 25), 5.150),
+    ],
+)
+@pytest.mark.parametrize("better", ["lower", "higher"])
+def test_a_binary_plan_has_the_best_whole_limits(items, looks, rate, limits, loss, better, tmp_path):
+    mirrored = better == "higher"
+    oa.plan(items=items, looks=looks, better=better, baseline=abs(mirrored - rate), binary=True).save(
+        tmp_path / "p.json"
+    )
+    plan = oa.load_plan(tmp_path / "p.json")
+    assert plan.limits == tuple(
+        abs(mirrored * n - limit) for n, limit in zip(plan.looks, limits, strict=True)
+    )
+    assert plan.outlook.worst_loss == pytest.approx(loss, abs=2e-3)
+    assert f"({plan.limits[2]:,} of {plan.looks[2]:,})" in str(plan)
+    for n, limit in zip(plan.looks, plan.limits, strict=True):
+        actions = [plan.decide([oa.Summary(n, successes=limit - plan.sign * k)]).action for k in (0, 1)]
+        assert actions == ["continue", "stop"]
+
+
+def test_a_look_off_plan_has_a_whole_limit_for_its_own_count():
+    plan = oa.plan(items=2000, looks=[0.01, 0.05, 0.25], better="lower", baseline=0.05, binary=True)
+    for n, limit in [(98, 5), (200, 10), (490, 24), (700, 35)]:
+        passed, failed = (plan.decide([oa.Summary(n, successes=limit + k)]) for k in (0, 1))
+        assert (passed.action, failed.action, passed.threshold) == ("continue", "stop", limit / n)
+
+
+@pytest.mark.parametrize(("rate", "better"), [(0.5, "lower"), (0.5, "higher"), (0.2, "higher")])
+def test_exact_limits_let_a_tie_go_on_where_that_costs_little(rate, better):
+    plan = oa.plan(items=2000, looks=[200], better=better, baseline=rate, binary=True)
+    assert plan.decide([oa.Summary(200, successes=round(200 * rate))]).action == "continue"
+
+
+def test_a_plan_stored_without_exact_limits_keeps_its_rounded_cutoffs(tmp_path):
+    plan = oa.plan(items=20_000, looks=[0.01, 0.05, 0.25], better="lower", baseline=0.001, binary=True)
+    stored = plan.to_dict() | {"cutoffs": [-2.115, -0.521, 0.0]}
+    del stored["exact"]
+    (tmp_path / "plan.json").write_text(json.dumps(stored))
+    old = oa.load_plan(tmp_path / "plan.json")
+    assert (old.limits, old.outlook.worst_loss) == ((1, 1, 5), pytest.approx(3.1888, abs=1e-3))
 
 
 def test_binary_figures_are_the_binomial_sums():

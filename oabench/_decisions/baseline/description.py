@@ -39,6 +39,10 @@ def _boundary(plan: BaselineDesign) -> list[str]:
         notes.append("Here sd is that of the challenger's items so far.")
     else:
         thresholds = [_threshold(plan, value) for value in plan.thresholds]
+        if plan.limits:
+            thresholds = [
+                _limit(plan, *look) for look in zip(plan.thresholds, plan.limits, plan.looks, strict=True)
+            ]
         if plan.kind == "default" or plan.reads_spread:
             notes.append(
                 f"These hold at an sd of {shown(plan.sd or 0)}; decide allows for the challenger's own."
@@ -55,7 +59,15 @@ def _boundary(plan: BaselineDesign) -> list[str]:
 def _threshold(plan: BaselineDesign, value: float) -> str:
     if math.isinf(value):
         return "(always stops)" if plan.sign * value > 0 else "(cannot stop)"
-    return as_mean(plan, value) + (" (cannot stop)" if plan.kind == "binary" and not 0 < value < 1 else "")
+    return as_mean(plan, value)
+
+
+def _limit(plan: BaselineDesign, threshold: float, limit: int, n: int) -> str:
+    if not 0 <= limit <= n:
+        return "(always stops)"
+    if limit == (0 if plan.better == "higher" else n):
+        return "(cannot stop)"
+    return f"{as_mean(plan, threshold)} ({limit:,} of {n:,})"
 
 
 def _sds_from_break_even(plan: BaselineDesign, sds: float) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class BaselineDesign(Design):
     break_even: float  # the baseline, moved by the margin
     max_harm: float | None = None
     cutoffs: tuple[float, ...] = field(default=(), converter=_cutoffs)  # on z, or on t in a Gaussian plan
+    exact: bool = False  # whether they stand for whole limits on a count, and apply as they are
     rule: "Rule | None" = field(default=None, repr=False)
 
     def __attrs_post_init__(self) -> None:
@@ -59,7 +61,23 @@ class BaselineDesign(Design):
                 return 0.0 if is_near or cutoff < CUTOFF_ERROR else cutoff
             return cutoff if self.kind == "gaussian" and n < FEWEST_FOR_ERROR else max(cutoff, LOWEST_CUTOFF)
 
-        return tuple(map(safe, self.cutoffs, self.looks))
+        return self.cutoffs if self.counts_exactly else tuple(map(safe, self.cutoffs, self.looks))
+
+    @property
+    def counts_exactly(self) -> bool:
+        """Whether whole limits decide, and a tie is no exception."""
+        return self.exact and self.kind == "binary"
+
+    @cached_property
+    def limits(self) -> tuple[int, ...] | None:
+        """In a binary plan, the fewest 1s with which each look goes on; or, if lower is better, the most."""
+        return tuple(starmap(self.limit, enumerate(self.looks, start=1))) if self.kind == "binary" else None
+
+    def limit(self, look: int, n: int) -> int:
+        """The same for a look that is taken at n items."""
+        edge = self.sign * n * self.break_even + float(self.least_score(look, 0)) * math.sqrt(n)
+        limit = self.sign * math.ceil(edge - 1e-9 - 1e-15 * n)
+        return min(max(limit, 0), n + 1) if self.better == "higher" else min(max(limit, -1), n)
 
     @cached_property
     def thresholds(self) -> tuple[float, ...] | None:
@@ -97,6 +115,8 @@ class BaselineDesign(Design):
 
     def stops(self, look: int, n: int, mean: Any, sd: Any) -> Any:
         """Whether to stop with this mean and sd of n items. Arrays broadcast."""
+        if self.counts_exactly:
+            return self.sign * (np.rint(mean * n) - self.limit(look, n)) < 0
         score = self.sign * (mean - self.break_even) * math.sqrt(n)
         if self.embedded:
             return ~self.embedded.continues(look, score, sd)
@@ -106,6 +126,8 @@ class BaselineDesign(Design):
 
     def threshold(self, look: int, n: int, sd: float) -> float:
         """The mean of n items at which stopping gives way to going on."""
+        if self.counts_exactly:
+            return self.limit(look, n) / n
         return self.break_even + self.sign * float(self.least_score(look, sd)) / math.sqrt(n)
 
     def least_score(self, look: int, sd: Any) -> Any:

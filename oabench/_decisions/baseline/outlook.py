@@ -6,7 +6,6 @@ import numpy as np
 from attrs import frozen
 from scipy.special import ndtri
 
-from oabench._decisions.baseline.binomial import binary_chances
 from oabench._decisions.baseline.continuous import continuous_chances
 from oabench._decisions.baseline.design import BaselineDesign
 from oabench_backends.numerics.panels import Panels
@@ -27,6 +26,14 @@ class Outlook:
     dropped: tuple[float, ...]  # how often each is
     worst_loss: float  # expected, over all items, beyond the first batch's cost
     worst_gain: float  # of the challenger that brings it
+
+
+def _chances(plan: BaselineDesign, alpha: Floats) -> Floats:
+    if plan.kind != "binary":
+        return continuous_chances(plan, alpha)
+    from oabench._decisions.baseline.counts import binary_chances  # which is slow to import
+
+    return binary_chances(plan, alpha)
 
 
 def outlook_of(plan: BaselineDesign) -> Outlook:
@@ -50,7 +57,7 @@ def outlook_of(plan: BaselineDesign) -> Outlook:
         result: Floats = panels.interpolant(values)(np.arcsinh(alpha[:, None] + errors)).mean(axis=1)
         return result
 
-    chances = (binary_chances if plan.kind == "binary" else continuous_chances)(plan, np.sinh(panels.nodes))
+    chances = _chances(plan, np.sinh(panels.nodes))
     withheld = chances @ (1 - np.array(plan.looks) / plan.items)  # the share of the items
     avoidable = 1 - plan.sizes[0] / plan.items
 
