@@ -7,6 +7,7 @@ from typing import Self
 from attrs import frozen
 
 from oabench_backends.contract import Number
+from oabench_backends.host import kernels
 from oabench_backends.numerics.types import Real, exact
 
 ROOT_DIGITS = 220  # beyond any request for digits
@@ -27,10 +28,12 @@ class Units:
         if largest_variance is None:
             return cls()
         variance = exact(largest_variance)
-        square = variance * items
+        square = kernels.income_unit_squared(variance, items)
         root = math.isqrt(square.numerator * square.denominator * 100**ROOT_DIGITS)
         income = Fraction(root, square.denominator * 10**ROOT_DIGITS)
-        return cls(income, variance * packet_size, income / items, variance)
+        return cls(
+            income, kernels.squares_unit(variance, packet_size), kernels.mean_unit(income, items), variance
+        )
 
     def in_income(self, value: Number) -> Number:
         if isinstance(value, float) or self.income == 1:

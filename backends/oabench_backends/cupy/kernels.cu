@@ -184,7 +184,8 @@ __device__ double cone_slope(double w, double kappa) {
 
 // The slope of the cone on which the t statistic has this value.
 __device__ double statistic_slope(double statistic, double t, double n) {
-    return statistic * sqrt(t / (n + (statistic * statistic) - 1.0));
+    const double dof = n - 1.0;
+    return statistic * sqrt(t / (dof + (statistic * statistic)));
 }
 
 // The t statistic on a cone without offsets, whose slope is less than √t in size.

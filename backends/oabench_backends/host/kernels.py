@@ -189,7 +189,8 @@ def cone_slope(w: Array, kappa: Array) -> Array:
 
 def statistic_slope(statistic: Array, t: Array, n: Array) -> Array:
     """The slope of the cone on which the t statistic has this value."""
-    return statistic * np.sqrt(t / (n + statistic**2 - 1))
+    dof = n - 1
+    return statistic * np.sqrt(t / (dof + statistic**2))
 
 
 def cone_statistic(slope: Array, t: Array, n: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 from attrs import frozen
 
+from oabench_backends.host import kernels
 from oabench_backends.model.control import Band, ControlSchedule
 from oabench_backends.model.counts import Choices, Limit
 from oabench_backends.model.mixture import Mixture
@@ -39,11 +40,12 @@ class Cone:
     def threshold(self, q: Floats) -> Floats:
         if np.isinf(self.slope):
             return np.full(np.shape(q), self.slope)
-        return self.slope * np.sqrt(q + self.q_offset) - self.x_offset
+        result: Floats = kernels.cone_threshold(q, self.slope, self.x_offset, self.q_offset)
+        return result
 
     @classmethod
     def at_t_statistic(cls, value: float, t: float, n: int) -> Self:
-        return cls(value if math.isinf(value) else value * math.sqrt(t / (n - 1 + value**2)))
+        return cls(value if math.isinf(value) or not value else float(kernels.statistic_slope(value, t, n)))
 
     @property
     def is_scale_free(self) -> bool:
@@ -60,13 +62,14 @@ class Cone:
     def no_deeper_than(self, depth: float, t: float, n: int) -> "Cone":
         if self.is_certain(t):
             return Cone(math.copysign(math.inf, self.slope))
+        if n == 1:  # a lone packet shows only its sign
+            return self
         steepest = math.sqrt(-t * math.expm1(-2 * depth / (n - 1)))
         return Cone(min(max(self.slope, -steepest), steepest))
 
     def t_statistic(self, t: float, n: int) -> float:
         """The threshold on x/√(t·s/(n − 1)), if it is scale-free."""
-        room = t - self.slope**2
-        return float(self.slope * (math.sqrt((n - 1) / room) if room > 0 else math.inf))
+        return float(kernels.cone_statistic(self.slope, t, n) if self.slope**2 < t else self.slope * math.inf)
 
 
 @frozen
@@ -85,7 +88,7 @@ class Shrunk:
         return result
 
     def margin(self, x: Floats, q: Floats) -> Floats:
-        return x - self.x * self.factor(q - x**2 / self.t, self.s_start, self.power)
+        return x - self.x * self.factor(kernels.deviations(x, q, self.t), self.s_start, self.power)
 
     def threshold(self, q: Floats) -> Floats:
         flat = np.ravel(q)

@@ -17,7 +17,7 @@ class Mixture:
 
     def __init__(self, points: Points) -> None:
         alpha, beta, weight = np.array([points.alpha, points.beta, points.weight], dtype=float)
-        stakes = np.abs(alpha) * weight
+        stakes = kernels.stop_loss(alpha, weight) + kernels.batch_loss(alpha, weight)
         counted = stakes > 0
         self.alpha, self.beta, self.weight, self.stakes = (
             part[counted] for part in (alpha, beta, weight, stakes)

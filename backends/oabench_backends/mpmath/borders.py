@@ -63,7 +63,9 @@ def _read_shrunk(shrunk: Shrunk) -> Map:
     def factor(s: Long) -> Long:
         return (1 + (start / s) ** power) ** (-1 / (2 * power)) if s > 0 else mp.zero
 
-    return lambda r: level * zero(lambda f: f - factor(r * r - (level * f) ** 2 / t), mp.zero, mp.one, mp.eps)
+    return lambda r: (
+        level * zero(lambda f: f - factor(kernels.deviations(level * f, r * r, t)), mp.zero, mp.one, mp.eps)
+    )
 
 
 def _read_odds(odds: Odds) -> tuple[Map, list[Long]]:

@@ -224,7 +224,8 @@ def cone_slope(w: Any, kappa: Any) -> Any:
 def statistic_slope(statistic: Any, t: Any, n: Any) -> Any:
     """The slope of the cone on which the t statistic has this value."""
     statistic, t, n = map(mp.convert, (statistic, t, n))
-    return statistic * mp.sqrt(t / (n + statistic**2 - 1))
+    dof = n - 1
+    return statistic * mp.sqrt(t / (dof + statistic**2))
 
 
 def cone_statistic(slope: Any, t: Any, n: Any) -> Any:

@@ -7,7 +7,7 @@ from oabench_derivations.densities import chi_squared, joint, normal
 from oabench_derivations.kernel import Kernel
 from oabench_derivations.models.factored import deviations
 from oabench_derivations.special import radical
-from oabench_derivations.symbols import alpha, beta, kappa, mean, n, q, s, scale, shape, t, x
+from oabench_derivations.symbols import alpha, beta, dof, kappa, mean, n, q, s, scale, shape, t, x
 
 w, slope, x_offset, statistic = symbols("w slope x_offset statistic", real=True)
 q_offset = symbols("q_offset", positive=True)
@@ -46,7 +46,8 @@ statistic_slope = Kernel(
     "statistic_slope",
     "The slope of the cone on which the t statistic has this value.",
     (statistic, t, n),
-    statistic * radical(t / (n - 1 + statistic**2)),
+    statistic * radical(t / (dof + statistic**2)),
+    {dof: n - 1},
 )
 cone_statistic = Kernel(
     "cone_statistic",

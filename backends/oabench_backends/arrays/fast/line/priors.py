@@ -75,7 +75,8 @@ class AtomWalk:
         ]
         alpha, beta, weight = np.array(sorted((atom for atom in atoms if atom[0] * atom[2]), reverse=True)).T
         check_memory(3.0 * len(t) * len(alpha))
-        self._sd, stakes, good = math.sqrt(beta[0]), np.abs(alpha) * weight, int(np.count_nonzero(alpha > 0))
+        self._sd, good = math.sqrt(beta[0]), int(np.count_nonzero(alpha > 0))
+        stakes = kernels.stop_loss(alpha, weight) + kernels.batch_loss(alpha, weight)
         slopes = self._slopes = alpha / self._sd
         self.arithmetic, self.good, self.slopes = arithmetic, good, arithmetic.to_device(slopes)
         self.size = self.loss = float(stakes.sum())
@@ -217,7 +218,10 @@ class NormalWalk:
 
             mean, sd = float(prior.mean), float(prior.sd)
             self.centres[0], self.gain, self.size = mean, float(normal_gain(mean, sd)), abs(mean) + sd
-            self._precisions, self._origin = t + sd**-2, mean / sd**2
+            self._precisions, self._origin = (
+                kernels.posterior_kappa(sd**-2, t),
+                kernels.prior_income(mean, sd**-2),
+            )
             spreads = kernels.mean_step_sd(sd**-2, t[1:])
             self.densities[1:] = np.exp(-(np.minimum(abs(mean) / spreads, 1e100) ** 2) / 2) / spreads
         self.shift, self._centres = self.gain, arithmetic.to_device(self.centres)
@@ -257,7 +261,8 @@ def _draw_lines(
 ) -> None:
     lines = slice(first, first + out.shape[0])
     u = starts[lines, 1, :, None] + spacings[lines, None, None] * arithmetic.arange(out.shape[3])
-    out[:, 0, ...], out[:, 1, ...] = 0.0, -weights[lines, 1, :, None] * (centres[lines, None, None] + u)
+    means = centres[lines, None, None] + u
+    out[:, 0, ...], out[:, 1, ...] = 0.0, arithmetic.kernels.relative_loss(means, weights[lines, 1, :, None])
 
 
 @primitive(_draw_lines)
@@ -278,4 +283,4 @@ def draw_lines(
         for i in lanes(0, sizes[line, 0, part]):
             out[row, 0, part, i] = 0.0
         for i in lanes(0, sizes[line, 1, part]):
-            out[row, 1, part, i] = -weight * (start + spacing * i)
+            out[row, 1, part, i] = kernels.relative_loss(start + spacing * i, weight)
