@@ -4,13 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 from attrs import frozen
-from sympy import Expr
+from sympy import Expr, Max
 
 from oabench_derivations import symbols
 from oabench_derivations.densities import chi_squared, normal, without_constants
 from oabench_derivations.models import unequal
 from oabench_derivations.paper import invariant, printed, regret, usual
 from oabench_derivations.registry import CHECKS, FILES
+from oabench_derivations.simplest import simplest
 from oabench_derivations.symbols import M1, M2, D, K, M, S, U, X, Y, epsilon, k, m, n, s, t, u, x, y
 
 ABBREVIATIONS = {
@@ -71,6 +72,16 @@ def invariant_loss(action: int) -> Expr:
     """What an action loses by (1), times the likelihood."""
     loss = invariant.changed(regret.losses((1 - t) * K)[action]) / invariant.first_risk_scale()
     return (loss * equal_batches(unequal.likelihood(x, s, n, t))).subs(K, 1 / epsilon)
+
+
+def by_point(formula: Expr) -> Expr:
+    """With one term for each point of the prior."""
+    plain = simplest(formula).replace(
+        Max, lambda _, z: z + Max(0, -z) if z.could_extract_minus_sign() else Max(0, z)
+    )
+    return plain.expand().collect(
+        [regret.weight, regret.other_weight], lambda part: part.collect(regret.chance)
+    )
 
 
 def two_points(formula: Expr) -> Expr:
@@ -173,14 +184,14 @@ PAPER = (
         "L_0",
         (29, 27, 28),
         "L(0, 0, 0), under a prior on two points.",
-        usual.first_by_recursion,
+        lambda: by_point(usual.first_by_recursion()),
         usual.whole_regret,
     ),
     Entry(
         "l_0",
         (32, 30, 31),
         "l(0, 0, 0) times its scale, under a prior on two points.",
-        lambda: printed.regret_scale * invariant.first_by_recursion(),
+        lambda: printed.regret_scale * by_point(invariant.first_by_recursion()),
         invariant.whole_regret,
     ),
 )

@@ -26,8 +26,11 @@ class Unreadable(ValueError):
 class Difference:
     """How a variant compares with a derived formula. It is true if they are equal.
 
-    `equal` is None if sympy found neither a proof nor a counterexample. Otherwise, where they differ, `ratio`
-    is the variant over the formula, and `point` has values of the symbols that show it.
+    `equal` is None if sympy found neither a proof nor a counterexample, and `text` says it all in words.
+    Where they differ, `ratio` is the variant over the formula, and `point` has values that show it.
+
+    >>> oa.formulas.derive("delta").check("(epsilon*x - t*y)**2 / (t*(t + epsilon))").ratio
+    epsilon
     """
 
     equal: bool | None

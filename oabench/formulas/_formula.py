@@ -21,9 +21,9 @@ GREEK = {"Δ": "Delta", "δ": "delta"}
 class Formula:
     """What `derive` gives. Printing it shows both versions.
 
-    `expression` is the derived formula in its simplest form. `equations` are its numbers in the paper,
-    `printed` is the paper's version, and `correction` says what is wrong with that, if anything. A kernel has
-    none of these three.
+    It has a `name` and a `summary`, and `expression` is its simplest form. `equations` are its numbers in
+    the paper, `printed` is the paper's version, and `correction` says what is wrong with that, if anything.
+    A kernel has none of these three.
 
         >>> derive(9).correction
         'm, not m′, in the exponent'
@@ -61,7 +61,7 @@ class Formula:
             raise InputError(str(error)) from None
 
     def describe(self, latex: bool = False) -> str:
-        """What `oabench derive` prints: as text, or as LaTeX with the words in comments.
+        """What `oabench derive` prints: as text, or with `latex` as LaTeX, with the words in comments.
 
         >>> print(derive("risk_scale").describe())
         risk_scale (26): R/r at k = 0.
@@ -118,7 +118,7 @@ def names(equation: int | str | None = None) -> list[str]:
 
 
 def derive(name: int | str) -> Formula:
-    """The formula with this name, or the first one in the equation with this number in the paper.
+    """The formula with this `name`, or the first one in the equation with this number in the paper.
 
     >>> derive(25).expression
     (epsilon*x - t*y)**2/(epsilon*t*(epsilon + t))

@@ -32,7 +32,8 @@ def H(
     """The kernel (17), in usual units. Arrays broadcast.
 
     After `k` batches of `M2` packets the total income is `X` and the squared deviations are `S`. The next
-    batch brings `Y` and `U`. It does not depend on M1. With `digits` it is found on mpmath.
+    batch brings `Y` and `U`. It does not depend on M1. It runs on the `backend`, or with `digits`
+    on mpmath.
 
         >>> print(f"{H(1.0, 4.0, 2, -0.5, 3.0, M2=5):.6f}")
         0.000130
@@ -53,6 +54,8 @@ def h(
     digits: int | None = None,
 ) -> Any:
     """The kernel (24): `H` in invariant units, once a share `t` = k/`K` of the batches is used.
+
+    `x`, `s`, `y`, `u`, `M2`, `backend` and `digits` are as there.
 
     >>> print(h(0, 0, 0, 1, 2, K=12, M2=5, digits=20))
     0.3454941494713354792652

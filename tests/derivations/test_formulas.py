@@ -162,8 +162,8 @@ def test_the_kernels_broadcast_and_are_constant_before_the_first_batch():
 def test_the_kernel_takes_long_numbers_exactly():
     context = mpmath.MPContext()
     context.dps = 60
-    found = formulas.H(Fraction(22, 7), Fraction(1, 3), 10**6, 0.1, 2, M2=5, digits=40)
-    state = {X: sp.Rational(22, 7), S: sp.Rational(1, 3), k: 10**6, Y: sp.Rational(1, 10), U: 2, M2: 5}
+    found = formulas.H(context.pi, Fraction(1, 3), 10**6, 0.1, 2, M2=5, digits=40)
+    state = {X: sp.pi, S: sp.Rational(1, 3), k: 10**6, Y: sp.Rational(1, 10), U: 2, M2: 5}
     assert abs(found / context.mpf(H.expression.evalf(60, subs=state)) - 1) < 1e-40
 
 

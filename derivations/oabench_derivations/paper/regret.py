@@ -7,7 +7,7 @@ still to come. It is trivial at k = K. Given it at k + 1, one step of the printe
 from functools import cache
 
 from attrs import frozen
-from sympy import Dummy, Expr, Max, S, cancel, integrate, oo, sqrt, symbols
+from sympy import Dummy, Expr, Max, S, sqrt, symbols
 
 from oabench_derivations.densities import chi_squared, half_line, normal
 from oabench_derivations.proof import cancelled
@@ -28,10 +28,11 @@ def averaged(formula: Expr, other: dict[Expr, Expr] = OTHER) -> Expr:
 
 @cache
 def batch_income() -> Expr:
-    """The mean of a batch's income, over it and its squared deviations."""
-    z, deviations = Dummy(real=True), Dummy(positive=True)
-    over_income = integrate((M * m + sqrt(M * D) * z) * normal(z, 0, 1), (z, -oo, oo))
-    return cancel(over_income) * cancelled(half_line(chi_squared(deviations, M2 - 1), deviations))
+    """The mean of a batch's income, over its squared deviations and the square of its standard score."""
+    square, deviations = Dummy(positive=True), Dummy(positive=True)
+    both_signs = sum(M * m + sqrt(M * D) * z for z in (sqrt(square), -sqrt(square)))
+    over_income = half_line(normal(sqrt(square), 0, 1) * sqrt(square).diff(square), square)
+    return both_signs * over_income * cancelled(half_line(chi_squared(deviations, M2 - 1), deviations))
 
 
 def regret(batches: Expr, chance: Expr = chance, later: Expr = later) -> Expr:
