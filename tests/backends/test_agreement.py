@@ -1,28 +1,39 @@
 """Every backend against NumPy and mpmath, by the same tests: risks, thresholds and regrets."""
 
-from functools import cache
-
 import numpy as np
 import pytest
-from attrs import evolve
+from attrs import astuple, evolve
 from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
+from scipy import special
 
 import oabench as oa
 import simulated_gpu
 import strategies
 from oabench_backends.arrays.backend import array_backend
-from oabench_backends.capabilities import OFFERS, Feature
+from oabench_backends.model.boundaries import Threshold
 
 B = oa.Atoms([(2, 1, 0.3), (-3, 0.5, 0.4), (1, 0.5, 0.1), (-1.5, 1, 0.2)])
 EFFECTS = oa.Atoms([{"effect": 2, "weight": 0.5}, {"effect": -2, "weight": 0.5}])
-PAPER = {"quadrature": "paper", "grid": {"x_max": 5, "x_step": 0.15, "s_max": 60, "s_step": 1}}
-CASES = {
-    "one variance": (Feature.ATOMS, strategies.pairs(), {}),
-    "two variances": (Feature.ATOMS, strategies.pairs(st.floats(0.5, 0.9)), {"tolerance": 1e-5}),
-    "conjugate": (Feature.CONJUGATE, strategies.conjugate_priors, {"tolerance": 1e-5}),
-    "scale-free": (Feature.SCALE_FREE, strategies.pairs().map(strategies.as_effects), {"tolerance": 1e-5}),
-    "paper": (Feature.ATOMS, strategies.pairs(st.floats(0.5, 1)), PAPER),
+GRID = {"quadrature": "paper", "grid": {"x_max": 5, "x_step": 0.15, "s_max": 60, "s_step": 1}}
+ON_THE_GRID = st.builds(
+    oa.Problem,
+    packets=strategies.small_schedules,
+    prior=strategies.pairs(st.floats(0.5, 1)),
+    first_batch=st.just("forced"),
+)
+# How many problems to draw of each model. The stand-ins for a GPU are slow.
+EXAMPLES = {"numba": 40, "cupy": 40, "simulated cupy": 12, "strict": 8}
+# The most batches, and how many problems. On the full state, mpmath takes a minute for a third batch.
+PRECISE = {
+    "one variance": (4, 16),
+    "normal": (3, 10),
+    "several variances": (2, 8),
+    "conjugate": (3, 16),
+    "control": (3, 12),
+    "two arms": (4, 8),
+    "counts": (4, 25),
+    "two counts": (3, 15),
 }
 
 
@@ -37,67 +48,100 @@ def backend(request):
 
 
 def thresholds(rule):
-    """At each stage, for sums of squares that the data make likely."""
-    schedule = rule.problem.schedule
-    stages = zip(rule.boundaries, schedule.used[1:], strict=True)
-    return np.array([boundary.threshold(n * np.array([0.7, 1, 1.3])) for boundary, n in stages])
+    """In standard deviations of x, for sums of squares that the data make likely. Far ones count for less."""
+    schedule, found = rule.problem.schedule, []
+    if rule.problem.outcome == "bernoulli":
+        return np.array(rule.continue_above_x or choices(rule))
+    for k, boundary in enumerate(rule.boundaries, start=1):
+        if isinstance(boundary, Threshold):
+            x = boundary.threshold(schedule.used[k] * np.array([0.7, 1, 1.3]))
+        else:
+            x = np.ravel(astuple(boundary))
+        found += list(x / np.sqrt(schedule.information[schedule.lines(k)] + 1e-300))
+    return np.clip(found, -4, 4)
 
 
-def results(problem, points, settings, rule=None):
+def choices(rule):
+    """Of two Bernoulli arms, at every state."""
+    counts = np.indices([rule.problem.batches] * 4).reshape(4, -1)
+    wins, plays, other_wins, other_plays = counts
+    possible = (wins <= plays) & (other_wins <= other_plays) & (plays + other_plays < rule.problem.batches)
+    return rule.chance_of_first(*counts[:, possible])
+
+
+def in_the_model(problem, alpha, beta):
+    """With Bernoulli outcomes, the two stand for rates."""
+    if problem.outcome == "gaussian":
+        return alpha, beta
+    return special.expit(np.divide(alpha, 3)), None if problem.baseline else beta - 0.25
+
+
+def results(problem, points, rule=None, **settings):
     """The solution, and the profile of `rule` or else of its own."""
     solution = oa.solve(problem, **settings)
     return solution, oa.profile(rule or solution.rule, *points, **settings)
 
 
-@cache
-def precise_results(problem, points):
-    return results(problem, points, {"backend": "mpmath", "digits": 7})
+def for_drawn(problems, examples):
+    """Runs a test of a problem, an effect and a variance."""
+
+    def run(test):
+        drawn = given(problems, st.floats(-6, -0.1) | st.floats(0.1, 6), st.floats(0.5, 1))(test)
+        seed(0)(settings(max_examples=examples, phases=[Phase.generate])(drawn))()
+
+    return run
 
 
-def assert_agrees(backend, case, precise=False):
-    """Risks and regrets agree within the reported errors, and to rounding where the scheme is the same."""
-    _, priors, options = CASES[case]
-    # On the full state, mpmath takes a minute for a third batch.
-    schedules = st.lists(st.integers(2, 9), min_size=2, max_size=3 if case == "one variance" else 2)
+def assert_agrees(backend, model):
+    """The scheme is NumPy's, so all agrees to rounding."""
+    options = GRID if model == "paper" else {"tolerance": 1e-4}
+    examples = EXAMPLES[getattr(backend, "name", backend)] // (4 if model == "density" else 1)
 
-    @seed(0)
-    @settings(max_examples=4, phases=[Phase.generate])
-    @given(schedules if precise else strategies.small_schedules, priors, st.floats(-4, 4), st.floats(0.6, 1))
-    def agrees(packets, prior, alpha, beta):
-        problem = oa.Problem(packets=packets, prior=prior, first_batch="forced")
-        points = (alpha if precise else (alpha, alpha + 0.5)), beta
-        if precise:
-            known, known_profile = precise_results(problem, points)
-        else:
-            known, known_profile = results(problem, points, {"backend": "numpy", **options})
-        found, profile = results(problem, points, {"backend": backend, **options}, known.rule)
+    @for_drawn(
+        ON_THE_GRID if model == "paper" else strategies.problems(model, 3 if model == "density" else 6),
+        examples,
+    )
+    def _(problem, alpha, beta):
+        points = in_the_model(problem, [alpha, alpha + 0.5], beta)
+        known, known_profile = results(problem, points, backend="numpy", **options)
+        found, profile = results(problem, points, known.rule, backend=backend, **options)
+        assert found.risk == pytest.approx(known.risk, abs=1e-11)
+        assert thresholds(found.rule) == pytest.approx(thresholds(known.rule), abs=1e-8)
+        assert profile.regret == pytest.approx(known_profile.regret, abs=1e-11)
+        assert profile.challenger_share == pytest.approx(known_profile.challenger_share, abs=1e-11)
+
+
+@pytest.mark.parametrize("model", [*strategies.MODELS, "paper"])
+def test_risks_thresholds_and_regrets_agree_with_numpy(backend, model):
+    assert_agrees(backend, model)
+
+
+@pytest.mark.parametrize("model", PRECISE)
+def test_risks_thresholds_and_regrets_agree_with_mpmath(model):
+    """It shares no nodes with NumPy, so they agree within their errors."""
+    most, examples = PRECISE[model]
+    problems = strategies.problems(model, most).filter(
+        lambda one: one.outcome == "gaussian" or one.items < 300
+    )
+
+    @for_drawn(problems, examples)
+    def _(problem, alpha, beta):
+        sides = {"backend": "mpmath", "tolerance": 1e-6}, {"backend": "numpy", "tolerance": 1e-8}
+        known, found = (oa.solve(problem, **side) for side in sides)
         assert abs(found.risk - known.risk) <= found.error + known.error
-        assert np.max(np.abs(profile.regret - known_profile.regret)) <= profile.error + known_profile.error
-        assert thresholds(found.rule) == pytest.approx(thresholds(known.rule), abs=1e-5 if precise else 1e-8)
-        if not precise:
-            assert found.risk == pytest.approx(known.risk, abs=1e-11)
-            assert profile.regret == pytest.approx(known_profile.regret, abs=1e-11)
-
-    agrees()
-
-
-@pytest.mark.parametrize("case", CASES)
-def test_risks_thresholds_and_regrets_agree_with_numpy(backend, case):
-    assert_agrees(backend, case)
-
-
-@pytest.mark.parametrize("case", [case for case in CASES if case != "paper"])
-def test_risks_thresholds_and_regrets_agree_with_mpmath(backend, case):
-    if (feature := CASES[case][0]) not in OFFERS["precise"]:
-        pytest.skip(f"mpmath does not offer {feature.value}")
-    assert_agrees(backend, case, precise=True)
+        assert thresholds(found.rule) == pytest.approx(thresholds(known.rule), abs=1e-5)
+        if problem.batches == 2 or model != "conjugate":
+            known, found = (
+                oa.profile(known.rule, *in_the_model(problem, alpha, beta), **side) for side in sides
+            )
+            assert abs(found.regret - known.regret) <= found.error + known.error
 
 
 @pytest.mark.parametrize(
     ("case", "right", "wrong"),
     [
         ("one variance", "t / 2.0", "t / 2.001"),
-        ("two variances", "(2.0 * variance)", "(2.001 * variance)"),
+        ("several variances", "(2.0 * variance)", "(2.001 * variance)"),
         ("conjugate", "/ cosh(eta)", "/ cosh(1.001 * eta)"),
         ("paper", "(3.0 - n)", "(2.9 - n)"),
     ],

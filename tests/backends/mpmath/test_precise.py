@@ -192,6 +192,15 @@ def test_results_keep_their_digits_and_leave_mpmath_alone():
         assert pickle.loads(pickle.dumps(risk)) / 3 == risk / 3
 
 
+def test_long_inputs_are_taken_exactly():
+    """Rounded to doubles, they would leave 16 digits."""
+    effect, t = mp.pi / 2, mp.mpf(1) / 2
+    prior = oa.Atoms([(effect, mp.e, 0.5), (-effect, mp.e, 0.5)])
+    stops = mp.ncdf(-effect * mp.sqrt(t / mp.e))
+    assert agree(solve(prior, [2, 2], 30).risk, effect * (t / 2 + t * stops), 30)
+    assert agree(regret([2, 2], [Level(0.0)], effect, mp.e, 30), effect * t * stops, 30)
+
+
 def test_threads_at_different_precisions_do_not_disturb_each_other():
     jobs = [(C, [2, 2], 30), (PAPER, [5] * 3, 4), (C, [2, 2], 29), (NIG2, [2, 3, 2], 3)]
     alone = [solve(*job).risk for job in jobs]
