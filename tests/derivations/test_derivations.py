@@ -49,6 +49,15 @@ def test_verify_prints_a_line_per_equation_and_exits_3_on_a_failure(monkeypatch,
     assert stop.value.exit_code == 3
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("equation", dict.fromkeys(check.equation for check in registry.CHECKS))
+def test_a_check_has_its_verdict(equation):
+    """What `oabench verify` shows at once, one equation at a time, for the mutation run."""
+    for check in registry.CHECKS:
+        if check.equation == equation:
+            assert check.verdict() == ("misprint" if check.misprint else "holds")
+
+
 @pytest.mark.parametrize("check", registry.CHECKS, ids=lambda check: check.equation)
 def test_a_formula_that_is_off_by_a_billionth_fails(check):
     derived, stated = check.derive(), sp.flatten([check.stated])

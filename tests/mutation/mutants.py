@@ -1,0 +1,475 @@
+"""The errors to plant. Each changes a result or a verdict, and some test must notice."""
+
+from functools import partial
+
+from planting import Mutant
+
+
+def within(folder, *rows):
+    return [Mutant(name, f"{folder}/{where}", *rest) for name, where, *rest in rows]
+
+
+def holds(*equations):
+    return ";".join(f"a_check_has_its_verdict[{equation}]" for equation in equations)
+
+
+derivations, backends, library = (
+    partial(within, name) for name in ("oabench_derivations", "oabench_backends", "oabench")
+)
+MPMATH, NUMPY = "risks_thresholds_and_regrets_agree_with_mpmath", "numpy_agrees_with_mpmath"
+FRESH = "a_threshold_is_where_a_fresh_solve_changes_its_mind"
+CONJUGATE = "a_conjugate_threshold_is_where_a_fresh_solve_changes_its_mind"
+
+TRANSCRIPTIONS = derivations(
+    (
+        "nonsense for the misprint in (9)",
+        "paper",
+        "exp(-((x - m_prime) ** 2) / (2 * variance))",
+        "x + variance",
+        holds("(9)"),
+    ),
+    ("another misprint in (9)", "paper", "(x - m_prime) ** 2", "(x + m_prime) ** 2", holds("(9)")),
+    ("nonsense for the misprint in (2)", "paper", "return sum(regrets)", "return regrets[0]", holds("(2)")),
+    (
+        "nonsense for the first Δ",
+        "paper/printed.py",
+        "Piecewise((0, Eq(Y, 0))",
+        "Piecewise((1, Eq(Y, 0))",
+        holds("after (5)"),
+    ),
+    ("(1) without its maximum", "paper/printed.py", "N * Max(0, m)", "N * m", holds("(1)")),
+    ("(6) one batch late", "paper/printed.py", "(M * k * (k + 1))", "(M * k * (k + 2))", holds("(6)")),
+    ("(15) with a batch too many", "paper/printed.py", "(K - k) * M", "(K - k + 1) * M", holds("(27), (28)")),
+    ("(16) with the wrong sign", "paper/printed.py", "Max(-m, 0)", "Max(m, 0)", holds("(15), (16)")),
+    (
+        "H with a wrong constant in Theorem 3",
+        "paper/printed.py",
+        "(2**M2 * M2 * pi)",
+        "(2**M2 * pi)",
+        holds("(29)"),
+    ),
+    (
+        "h with a wrong power in Theorem 4",
+        "paper/printed.py",
+        "* u ** ((M2 - 1) / 2 - 1)",
+        "* u ** (M2 / 2 - 1)",
+        holds("(30), (31)"),
+    ),
+    (
+        "(32) with a wrong scale",
+        "paper/printed.py",
+        "regret_scale = sqrt(D_max * N)",
+        "regret_scale = sqrt(D_max * M)",
+        holds("(32)"),
+    ),
+    ("Auer's c_α", "paper/auer.py", "11 * (1 + alpha)", "12 * (1 + alpha)", holds("ucb2_constant")),
+)
+DERIVATIONS = derivations(
+    (
+        "a χ² with a wrong scale",
+        "densities.py",
+        "exp(-value / (2 * scale))",
+        "exp(-value / scale)",
+        holds("(7)"),
+    ),
+    (
+        "a regret that forgets later income",
+        "paper/regret.py",
+        "(batch_income() + later)",
+        "batch_income()",
+        holds("(29)"),
+    ),
+    ("the unit of S", "paper/invariant.py", "S: s * D_max * M1", "S: s * D_max", holds("(24)")),
+    (
+        "the loss of a batch",
+        "models/losses.py",
+        "share * Max(-alpha, 0)",
+        "-share * alpha",
+        holds("batch_loss"),
+    ),
+    (
+        "the prior's squares",
+        "models/conjugate.py",
+        "2 * scale + kappa * mean**2",
+        "2 * scale",
+        holds("prior_squares"),
+    ),
+    (
+        "the weighted degrees of freedom",
+        "models/conjugate.py",
+        "2 * shape + n - 1",
+        "2 * shape + n",
+        holds("weighted_dof"),
+    ),
+    (
+        "the cone's slope",
+        "models/conjugate.py",
+        "w * kappa / sqrt(1 + w**2 * kappa)",
+        "w * kappa",
+        holds("cone_slope"),
+    ),
+    (
+        "the cone's side",
+        "models/conjugate.py",
+        "w * kappa / sqrt(1 +",
+        "-w * kappa / sqrt(1 +",
+        holds("cone_slope"),
+    ),
+    ("the polar Jacobian", "models/border.py", "rho * normal * chi", "normal * chi", holds("polar_density")),
+    (
+        "the orientation in Green's theorem",
+        "models/border.py",
+        "beyond * normal",
+        "-beyond * normal",
+        holds("border_element"),
+    ),
+    ("Laplace's remainder", "models/reduced.py", "- log1p(-place) / 2", "", holds("log_laplace_remainder")),
+    (
+        "UCB1-TUNED without its cap",
+        "models/bandits.py",
+        "Min(S(1) / 4, ceiling)",
+        "ceiling",
+        holds("ucb1_tuned"),
+    ),
+    (
+        "UCB1-NORMAL's divisor",
+        "models/bandits.py",
+        "log_n / (plays - 1)",
+        "log_n / plays",
+        holds("ucb1_normal"),
+    ),
+    (
+        "a proof that takes any ratio",
+        "proof.py",
+        "_logarithm(ratio) == 0",
+        "True",
+        "algebra_alone_confirms_no_wrong_formula",
+    ),
+    (
+        "a misprint that need only differ",
+        "check.py",
+        "same(self.slip(right), self.printed) and ",
+        "",
+        "a_misprint_is_confirmed_only_as_it_is_stated",
+    ),
+    (
+        "a printer that drops a sign",
+        "emit/printer.py",
+        '("-" if coefficient < 0 else "")',
+        '""',
+        "the_printers_avoid_the_stock_ones_traps",
+    ),
+    (
+        "a root split across signs",
+        "simplest.py",
+        "exponent.is_integer or signs_known",
+        "True",
+        "the_simplest_form_keeps_signs",
+    ),
+)
+KERNELS = backends(
+    (
+        "an edited kernel, as verify sees it",
+        "host/bandit_kernels.py",
+        "256 *",
+        "255 *",
+        "the_emitted_kernels_are_fresh",
+    ),
+    (
+        "NumPy's tilt",
+        "host/kernels.py",
+        "slope * (x - alpha * t / 2)",
+        "slope * (x - alpha * t / 2.000001)",
+        f"{NUMPY}[log_tilt]",
+    ),
+    (
+        "mpmath's tilt in doubles",
+        "mpmath/kernels.py",
+        "slope = alpha / beta",
+        "slope = float(alpha / beta)",
+        "mpmath_gives_the_proved_formula_to_50_digits[log_tilt]",
+    ),
+    (
+        "CUDA's step",
+        "cupy/kernels.cu",
+        "/ cosh(eta)",
+        "/ cosh(1.000001 * eta)",
+        "cuda_compiled_for_the_host_agrees_with_mpmath[ratio_step]",
+    ),
+    ("Stirling's series", "host/special_kernels.py", "-1 / 640", "-1 / 641", f"{NUMPY}[mean_root_variance]"),
+)
+RULES = backends(
+    (
+        "a wrong q_offset",
+        "arrays/fast/ratio",
+        "kernels.prior_squares(mean, kappa, scale)",
+        "2 * scale",
+        f"{MPMATH}[conjugate]",
+    ),
+    (
+        "a wrong x_offset",
+        "arrays/fast/ratio",
+        "kernels.prior_income(mean, kappa)",
+        "mean",
+        f"{MPMATH}[conjugate]",
+    ),
+    (
+        "a wrong cone slope",
+        "arrays/fast/ratio",
+        "cone_slope(w, self._kappas[k])",
+        "cone_slope(w, self._kappas[k - 1])",
+        CONJUGATE,
+    ),
+    (
+        "a wrong cone slope on mpmath",
+        "mpmath",
+        "kernels.cone_slope(crossing, self.kappa[k])",
+        "crossing * self.kappa[k]",
+        f"{MPMATH}[conjugate]",
+    ),
+    (
+        "a wrong q_offset on mpmath",
+        "mpmath",
+        "kernels.prior_squares(mean, kappa, scale)",
+        "2 * scale",
+        f"{MPMATH}[conjugate]",
+    ),
+    (
+        "halved far slopes of a stored curve",
+        "model",
+        "self.slopes[0] * below + self.slopes[1] * above",
+        "(self.slopes[0] * below + self.slopes[1] * above) / 2",
+        "a_curve_goes_on_in_straight_lines",
+    ),
+    (
+        "halved far slopes on mpmath",
+        "mpmath",
+        "slopes[end] * (r * r",
+        "slopes[end] / 2 * (r * r",
+        "a_curve_is_read_as_the_decimals_that_it_stores",
+    ),
+    (
+        "halved slopes of the odds in q",
+        "model/mixture.py",
+        "by_n, by_t, by_q, by_x])",
+        "by_n, by_t, by_q / 2, by_x])",
+        "the_last_decision_follows_the_posterior_mean_everywhere",
+    ),
+    (
+        "odds that break even roughly",
+        "model/mixture.py",
+        "<= 1e-6 * (",
+        "<= 1e-1 * (",
+        "a_threshold_separates_the_actions",
+    ),
+    ("a bar that is never below 0", "model", "self.least), 0)", "self.least / 2), 0)", f"plane.{FRESH}"),
+    (
+        "a bar that may pass certainty",
+        "model",
+        "np.minimum(np.maximum(self._inside(np.sqrt(np.maximum(q, 0))), self.least), 0)",
+        "self._inside(np.sqrt(np.maximum(q, 0)))",
+        "a_bar_is_held_between_the_certain_actions",
+    ),
+    (
+        "a bar read at q for √q",
+        "model",
+        "self._inside(np.sqrt(np.maximum(q, 0))), self.least",
+        "self._inside(np.maximum(q, 0)), self.least",
+        f"plane.{FRESH}",
+    ),
+    (
+        "a bar without its curvature",
+        "arrays/fast/plane",
+        "+ terms @ _bubbles()",
+        "+ 0 * terms @ _bubbles()",
+        "the_bar_is_where_a_fresh_solve_puts_it",
+    ),
+    ("a bar in unseen states", "arrays/fast/plane", "SIEGMUND = 0.583", "SIEGMUND = 2.0", f"plane.{FRESH}"),
+    (
+        "a bar in unseen states, for few batches",
+        "arrays/fast/plane",
+        "FEW_BATCHES = 0.41",
+        "FEW_BATCHES = 0.0",
+        "the_estimate_for_unseen_states_is_as_close_as_it_claims",
+    ),
+    (
+        "a bar along s = 0",
+        "arrays/fast/plane",
+        "go[near] / (remaining * loss[near]",
+        "go[near] / (2 * remaining * loss[near]",
+        "states_with_no_deviations_take_the_better_action",
+    ),
+    (
+        "one Newton step on the plane",
+        "arrays/fast/plane",
+        "NEWTON_STEPS = 3",
+        "NEWTON_STEPS = 0",
+        "the_bar_is_where_a_fresh_solve_puts_it",
+    ),
+    (
+        "a rough crossing on the line",
+        "arrays/fast/line",
+        "LAST_STEP = 1e-4",
+        "LAST_STEP = 1.0",
+        "the_first_of_two_thresholds_has_an_equation",
+    ),
+    (
+        "a rough crossing on the ratio",
+        "arrays/fast/ratio",
+        "<= LAST_STEP * grading[FINEST] and abs(saving) <= LAST_SAVING",
+        "<= 1e-2 * grading[FINEST]",
+        f"{MPMATH}[conjugate]",
+    ),
+    (
+        "a t threshold that is never infinite",
+        "arrays/fast/ratio",
+        "math.copysign(math.inf, w)",
+        "math.copysign(math.inf, -w)",
+        "a_t_threshold_is_between_the_certain_actions_and_the_last_at_even_odds",
+    ),
+    (
+        "a t likelihood without its remainder",
+        "arrays/fast/ratio",
+        "(logs[1:] - logs[0]) @ transform",
+        "0 * logs[1:] @ transform",
+        "the_likelihood_ratio_is_as_exact_as_it_claims",
+    ),
+    (
+        "the paper's crossing at a node",
+        "arrays/paper",
+        "between = left + (right - left) * -lead[:, 0]",
+        "between = left + 0 * -lead[:, 0]",
+        "regrets_of_the_papers_rule;every_loop_agrees_with_its_array_form[numba-paper]",
+    ),
+    (
+        "a shrunk threshold's power",
+        "model",
+        "/ (2 * power))",
+        "/ power)",
+        "a_shrunk_rule_in_usual_units_is_saved_and_described",
+    ),
+    (
+        "shipping a look early",
+        "arrays/fast/band",
+        "high[: self._choices.start - 1] = np.inf",
+        "high[: self._choices.start - 1] = np.maximum(low, 9)[: self._choices.start - 1]",
+        f"{MPMATH}[control]",
+    ),
+    (
+        "a band's top from its foot",
+        "arrays/fast/band",
+        "[ends[-1] for ends in crossings]",
+        "[ends[0] for ends in crossings]",
+        f"{MPMATH}[control]",
+    ),
+    (
+        "the switches of two arms, mirrored",
+        "arrays/fast/arms",
+        "Switches(tuple(x[self.schedule.lines(k)]))",
+        "Switches(tuple(x[self.schedule.lines(k)][::-1]))",
+        f"{MPMATH}[two arms]",
+    ),
+    (
+        "the items that a control withholds",
+        "model",
+        "running * (1 - np.array(self.split, dtype=float))",
+        "running * np.array(self.split, dtype=float)",
+        f"{MPMATH}[control]",
+    ),
+    (
+        "a limit on counts that is one too low",
+        "arrays/fast/counts",
+        "Limit(float(limit))",
+        "Limit(float(limit - 1))",
+        f"{MPMATH}[counts]",
+    ),
+    (
+        "counts that stop when nearly tied",
+        "arrays/fast/counts",
+        "TIE = 1e-12",
+        "TIE = 0.03",
+        f"{MPMATH}[counts]",
+    ),
+    (
+        "the first play of two Bernoulli arms",
+        "arrays/fast/two_counts",
+        "1 - int(self._layer(0, go).limits[0]) / 2",
+        "int(self._layer(0, go).limits[0]) / 2",
+        f"{MPMATH}[two counts]",
+    ),
+    (
+        "two Bernoulli arms with a play too few",
+        "arrays/fast/two_counts",
+        "k, self.plays - k, *known",
+        "k, self.plays - k - 1, *known",
+        f"{MPMATH}[two counts]",
+    ),
+    (
+        "mpmath's precision in doubles",
+        "mpmath/space.py",
+        "mp.convert(exact(number))",
+        "mp.mpf(float(number))",
+        "the_regret_of_a_level_has_significant_digits",
+    ),
+)
+LOOPS = library(
+    ("SAFETY = 1", "_solver", "SAFETY = 3", "SAFETY = 1", "an_error_that_falls_slowly_is_covered"),
+    (
+        "an error without its floor",
+        "_solver",
+        " + float(steps.floor)",
+        "",
+        "an_error_that_no_refinement_shows_is_covered_by_the_floor",
+    ),
+    (
+        "stages that are not compared",
+        "_solver",
+        "fine.by_stage - coarse.by_stage",
+        "0 * fine.by_stage",
+        "errors_that_cancel_in_the_risk_are_seen_in_the_stages",
+    ),
+    (
+        "a skip that ignores a forced batch",
+        "_solver",
+        "stop < go and not problem.forced",
+        "stop < go",
+        "a_poor_challenger_is_tried_only_if_forced",
+    ),
+    (
+        "the unit of s",
+        "_problem/units.py",
+        "squares_unit(variance, packet_size)",
+        "squares_unit(variance, 1)",
+        "usual_and_invariant_units_agree",
+    ),
+    (
+        "a decision at s for q",
+        "_solver",
+        "kernels.sum_of_squares(x, s, elapsed[j])",
+        "s",
+        "the_last_decision_follows_the_posterior_mean_everywhere",
+    ),
+    ("an index's last stage", "_solver", "*stakes[:-1], remaining[-1])", "*stakes)", "gittins_tables"),
+    (
+        "a game's upper bound without its errors",
+        "_minimax/worst_case.py",
+        "self.error + self.truncations.sum(axis=1)",
+        "self.truncations.sum(axis=1)",
+        "the_error_of_the_values_is_in_the_upper_bound",
+    ),
+    (
+        "a game's lower bound without its error",
+        "_minimax/bracket.py",
+        " - found.error",
+        " + found.error",
+        "the_lower_bound_is_the_worst_priors_risk;a_games_bracket_holds",
+    ),
+    (
+        "the pooled spread",
+        "_data/moments.py",
+        "np.hypot(np.hypot(self.spread, other.spread), between)",
+        "np.hypot(self.spread, other.spread)",
+        "summaries_with_one_label_are_pooled",
+    ),
+)
+MUTANTS = (*TRANSCRIPTIONS, *DERIVATIONS, *KERNELS, *RULES, *LOOPS)
