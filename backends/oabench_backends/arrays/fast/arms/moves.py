@@ -16,7 +16,7 @@ from oabench_backends.arrays.primitives import Floats2, Ints2, lanes, primitive,
 from oabench_backends.model.two_arms import TwoArmSchedule
 from oabench_backends.numerics.types import Array, Floats, Indices
 
-# The columns of a move's places: the row that it reads (−1 for its own), that row's size, and the size of its output.
+# The columns of a move's places: the row that it reads (−1 for its own), its size, and that of the output.
 SOURCE, SIZE, COUNT = range(3)
 # And of its lengths. The output's first node is at START, where the source's is at 0.
 SPACING, START, OUT_SPACING, SD, FACTOR = range(5)
