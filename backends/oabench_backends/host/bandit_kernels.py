@@ -1,5 +1,8 @@
 """Emitted by `python -m oabench_derivations`. Edit the derivations, never this file."""
 
+# fmt: off
+# ruff: noqa: E501
+
 import numpy as np
 
 from oabench_backends.numerics.types import Array

@@ -1,5 +1,8 @@
 """Emitted by `python -m oabench_derivations`. Edit the derivations, never this file."""
 
+# fmt: off
+# ruff: noqa: E501
+
 import numpy as np
 from scipy import special
 
@@ -37,16 +40,7 @@ def normal_gain(mean: Array, sd: Array) -> Array:
     return mean * special.erfc(z) / 2 + sd * np.exp(-(z**2)) / np.sqrt(2 * np.pi)
 
 
-def log_conjugate_evidence(
-    s: Array, n: Array, t: Array, kappa: Array, shape: Array, scale: Array, squares: Array
-) -> Array:
+def log_conjugate_evidence(s: Array, n: Array, t: Array, kappa: Array, shape: Array, scale: Array, squares: Array) -> Array:
     """log P̃ under the normal-inverse-gamma prior, where `squares` is twice the posterior's scale."""
     later = n / 2 + shape
-    return (
-        shape * np.log(scale)
-        + np.log(s) * (n - 3) / 2
-        + special.gammaln(later)
-        - later * np.log(squares / 2)
-        - np.log1p(t / kappa) / 2
-        - special.gammaln(shape)
-    )
+    return shape * np.log(scale) + np.log(s) * (n - 3) / 2 + special.gammaln(later) - later * np.log(squares / 2) - np.log1p(t / kappa) / 2 - special.gammaln(shape)

@@ -1,5 +1,8 @@
 """Emitted by `python -m oabench_derivations`. Edit the derivations, never this file."""
 
+# fmt: off
+# ruff: noqa: E501
+
 from typing import Any
 
 from oabench_backends.mpmath.context import mp

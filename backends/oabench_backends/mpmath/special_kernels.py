@@ -1,5 +1,8 @@
 """Emitted by `python -m oabench_derivations`. Edit the derivations, never this file."""
 
+# fmt: off
+# ruff: noqa: E501
+
 from typing import Any
 
 from oabench_backends.mpmath.context import mp
@@ -46,11 +49,4 @@ def log_conjugate_evidence(s: Any, n: Any, t: Any, kappa: Any, shape: Any, scale
     """log P̃ under the normal-inverse-gamma prior, where `squares` is twice the posterior's scale."""
     s, n, t, kappa, shape, scale, squares = map(mp.convert, (s, n, t, kappa, shape, scale, squares))
     later = n / 2 + shape
-    return (
-        shape * mp.log(scale)
-        + mp.log(s) * (n - 3) / 2
-        + mp.loggamma(later)
-        - later * mp.log(squares / 2)
-        - mp.log1p(t / kappa) / 2
-        - mp.loggamma(shape)
-    )
+    return shape * mp.log(scale) + mp.log(s) * (n - 3) / 2 + mp.loggamma(later) - later * mp.log(squares / 2) - mp.log1p(t / kappa) / 2 - mp.loggamma(shape)

@@ -12,6 +12,7 @@ from oabench_derivations.kernel import Kernel
 
 ELEMENTARY = ("asinh", "cosh", "exp", "log", "log1p", "sinh", "sqrt", "tanh")
 NOTICE = "Emitted by `python -m oabench_derivations`. Edit the derivations, never this file."
+AS_IT_IS = "# fmt: off\n# ruff: noqa: E501"  # `verify` compares the text, so a long line must stay whole
 
 
 class Printer(CodePrinter):
@@ -33,7 +34,7 @@ class Printer(CodePrinter):
 
     def module(self, kernels: Sequence[Kernel]) -> str:
         functions = [self.function(kernel) for kernel in kernels]
-        return "\n\n\n".join([f'"""{NOTICE}"""\n\n{self.preamble()}', *functions]) + "\n"
+        return "\n\n\n".join([f'"""{NOTICE}"""\n\n{AS_IT_IS}\n\n{self.preamble()}', *functions]) + "\n"
 
     def formula(self, formula: Expr) -> str:
         return str(self._print(formula))
