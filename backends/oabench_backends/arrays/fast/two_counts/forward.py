@@ -22,6 +22,7 @@ from oabench_backends.arrays.fast.two_counts.layer import (
     USUAL_WIDTH,
     Layer,
     read,
+    read_ahead,
     read_row,
     read_rows,
     states,
@@ -92,6 +93,7 @@ def spread(
     up, down = max(lost - halves, 0), min(lost, len(limits) - 1)
     by_win, by_loss = hits / max(minor, 1), (minor - hits) / max(minor, 1)
     own = min(row, len(limits) - 1)
+    origin += read_ahead(shares, before, own)
     own_start, own_end, own_origin, own_limit = (
         before[START, own],
         before[END, own],

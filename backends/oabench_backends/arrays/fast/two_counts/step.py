@@ -14,6 +14,7 @@ from oabench_backends.arrays.fast.two_counts.layer import (
     SUCCESSES,
     USUAL_WIDTH,
     read,
+    read_ahead,
     read_row,
     read_rows,
     states,
@@ -142,6 +143,7 @@ def choose(
             mirror = row + halves - 1 - 2 * half + (s - hits) * halves
             won, lost = read_row(future, later, mirror, hits + 1), read_row(future, later, mirror, hits)
             values[origin + s] = kernels.play_mean(other, won, lost)
+    limit += read_ahead(future, later, up)
     own_start, own_end, own_origin = later[START, row], later[END, row], later[ORIGIN, row]
     up_start, up_end, up_origin = later[START, up], later[END, up], later[ORIGIN, up]
     down_start, down_end, down_origin = later[START, down], later[END, down], later[ORIGIN, down]
