@@ -43,6 +43,11 @@ class CountSchedule(ItemSchedule):
         """Of the successes in all items, at the baseline."""
         return math.sqrt(self.remaining[0] * self.baseline * (1 - self.baseline))
 
+    @property
+    def accuracy(self) -> float:
+        """A tolerance is in successes, times this: in huge trials it must grow as risks and rounding do."""
+        return max(1, self.sd / 100, self.remaining[0] / 1e7)
+
 
 @frozen
 class Limit:

@@ -32,6 +32,7 @@ from oabench_backends.mpmath.context import lasting, mp
 from oabench_backends.numerics.types import Floats, exact
 
 MOST_ITEMS, MOST_PLAYS, MOST_INDEX_STATES = 1000, 150, 10**6
+MOST_PRIOR_COUNT = 2000
 GUARD_DIGITS, MOST_DIGITS = 20, 290
 Chances = list[Any]  # for each number of plays, an array of integers by successes
 
@@ -46,6 +47,8 @@ def refinements(job: Job) -> Generator[Any, Pass, None]:
             rates = (yield Indices(schedule, job.prior, rates)).go
     one = isinstance(schedule, CountSchedule)
     _check_size(sum(schedule.packets), *((MOST_ITEMS, "items") if one else (MOST_PLAYS, "plays")))
+    if isinstance(job.prior, Betas):
+        _check_size(math.ceil(max(*job.prior.a, *job.prior.b)), MOST_PRIOR_COUNT, "outcomes in a beta prior")
     digits = GUARD_DIGITS + math.ceil(max(-math.log10(job.tolerance), 0))
     for working in sorted({min(digits * 4**attempt, MOST_DIGITS) for attempt in range(3)}):
         steps = (OneArm if one else TwoArms)(job, working)

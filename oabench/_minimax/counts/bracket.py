@@ -51,57 +51,51 @@ class CountBracket:
     def close(self) -> str:
         """Gives the reason, should the bracket stay open."""
         if self.range[0] < self.baseline < self.range[1]:
-            size = (
-                1 + self.schedule.sd + self.schedule.stake[0] * (self.baseline - self.range[0])
-            )  # bounds the value
-            pool = Pool(self.solver, self.schedule, self.range, WIDTH, DEGREE, self.aim / size)
+            pool = Pool(self.solver, self.schedule, self.range, WIDTH, DEGREE)
             if not self.problem.forced:
                 pool.add(None)
-            for found in islice(pool.rounds(), MOST_ROUNDS):
-                best = found if found.upper < self.upper or not self.found else self.found[1]
-                self.found = pool, evolve(best, prior=found.prior, lower=found.lower)
-                self.lower, self.upper = found.lower, best.upper
-                if self.upper - self.lower <= self.aim:
-                    break
+            most_value = 1 + self.schedule.sd + self.schedule.stake[0] * (self.baseline - self.range[0])
+            # The rule comes from the game with the ladder, and the worst prior from that without it.
+            for ladder in (self.aim / most_value, 0.0):
+                rounds = pool.rounds(ladder, start=self.found[1].prior if self.found else None)
+                for found in islice(rounds, MOST_ROUNDS):
+                    best = self.found[1] if self.found and (found.upper > self.upper or not ladder) else found
+                    self.found = pool, evolve(best, prior=found.prior)
+                    self.lower, self.upper = found.lower, best.upper
+                    if self.upper - self.lower <= self.aim * (1 if ladder else 3):
+                        break
         return "The search stalled. Use its rule, or ask for a looser tolerance."
 
     def game(self) -> Game:
         skip, limits, priors = self._from_search(*self.found) if self.found else self._without_data()
-        solver, schedule, rule = (
-            evolve(self.solver, tolerance=self.aim),
-            self.schedule,
-            list(map(Limit, limits)),
-        )
-        unit = schedule.sd / schedule.remaining[0]
+        rule, solver = Rule(self.problem, skip, map(Limit, limits)), evolve(self.solver, tolerance=self.aim)
+        self.upper = self._worst(rule)
+        for rates, weights in priors:
+            risk = bayes(solver, self.schedule, Rates(rates.tolist(), weights.tolist()))
+            least = risk.values[1] if self.problem.forced else min(risk.values)
+            self.lower = max(least - (risk.error or 0), 0.0)
+            if self.upper - self.lower <= self.solver.tolerance:
+                break
+        prior = Atoms(map(RateAtom, rates.tolist(), weights.tolist()))
+        derivation = DERIVATION if self.found else "The rule ignores the data."
+        return Game(self.lower, self.upper, prior, rule, (), solver.backend, solver.quadrature, derivation)
+
+    def _worst(self, rule: Rule) -> float:
+        unit = self.schedule.sd / self.schedule.remaining[0]
 
         def criterion(alpha: Floats, _: Floats, tolerance: float) -> tuple[Floats, float]:
             rates = np.clip(self.baseline + unit * alpha, *self.range).tolist()
-            accurate = evolve(solver, tolerance=max(tolerance, self.aim))
-            found = regrets(accurate, schedule, rule, rates, [self.baseline] * len(rates), skip)
+            solver, known = (
+                evolve(self.solver, tolerance=max(tolerance, self.aim)),
+                [self.baseline] * len(rates),
+            )
+            found = regrets(solver, self.schedule, rule.boundaries, rates, known, rule.skip_probability)
             return np.array(found.values), found.error or 0.0
 
         low, high = ((rate - self.baseline) / unit for rate in self.range)
-        upper = worst_case(
+        return worst_case(
             criterion, Region((low, high)), self.aim, self.lower if self.found else math.inf
         ).upper
-        for rates, weights in priors:
-            risk = bayes(solver, schedule, Rates(rates.tolist(), weights.tolist()))
-            lower = max((risk.values[1] if self.problem.forced else min(risk.values)) - (risk.error or 0), 0)
-            if upper - lower <= self.solver.tolerance:
-                break
-        self.lower, self.upper = lower, upper
-        prior = Atoms(map(RateAtom, rates.tolist(), weights.tolist()))
-        derivation = DERIVATION if self.found else "The rule ignores the data."
-        return Game(
-            lower,
-            upper,
-            prior,
-            Rule(self.problem, skip, rule),
-            (),
-            solver.backend,
-            solver.quadrature,
-            derivation,
-        )
 
     def _without_data(self) -> tuple[float, list[float], list[tuple[Floats, Floats]]]:
         """It is the minimax rule if all rates lie on one side of the baseline."""

@@ -14,7 +14,7 @@ from attrs import frozen
 from numpy.typing import ArrayLike
 
 from oabench._minimax.counts.bracket import game_schedule
-from oabench._minimax.counts.mixtures import Pool, Round, Trial
+from oabench._minimax.counts.mixtures import Pool, Prior, Round, Trial
 from oabench._problem.problem import Problem
 from oabench._problem.settings import Settings, Solver
 from oabench._solver.regret import profile
@@ -23,15 +23,16 @@ from oabench_backends.numerics.types import Floats, Indices
 
 WIDTH, DEGREE = 0.6, 7  # of the interpolants, which are then right to about 1e-4 of the value
 LADDER = 0.004
-PROMISED, WANTED = 0.015, 0.001  # gaps to the lower bound; with the ladder, the first is within 2%
-WANTED_STAGES = 400  # of all rules tried: until then the search aims at the smaller gap
+# The gap to the lower bound that is aimed at, until the rules tried have so many stages in all. With the
+# ladder, the second is within 2%. The last ends the search after about a minute.
+GAPS = (400, 0.001), (300_000, 0.015), (np.inf, 1e9)
 
 
 @frozen
 class Limits:
     """`limits` are the fewest successes with which to go on at each look; or, if lower is better, the most.
 
-    `worst_loss` is in successes, at `worst_rate`. No other whole limits lose less than `lower`.
+    `worst_loss` is in successes, at `worst_rate`. No whole limits that never fall lose less than `lower`.
     """
 
     limits: tuple[int, ...]
@@ -44,13 +45,10 @@ def best_limits(sizes: Sequence[int], baseline: float, higher: bool, fixed: Sequ
     """For batches of these `sizes`, with a look after each but the last. The first limits may be `fixed`."""
     problem = _problem(sizes, baseline, higher)
     schedule, solver = game_schedule(problem), Solver.of(Settings(backend="numpy"), problem.units)
-    pool, used = (
-        Pool(solver, schedule, (0.0, 1.0), WIDTH, DEGREE, LADDER),
-        np.array(schedule.used[1:], dtype=np.intp),
-    )
+    pool, used = Pool(solver, schedule, (0.0, 1.0), WIDTH, DEGREE), np.array(schedule.used[1:], dtype=np.intp)
     allowed = np.array([np.full(len(used), -1), used])
     allowed[:, : len(fixed)] = np.clip(_above(fixed, used, higher), -1, used[: len(fixed)])
-    best, lower = _search(pool, allowed)
+    best, lower = _search(pool, allowed, len(fixed))
     assert best.limits is not None
     rates = pool.rates(pool.peaks(best.values)[0])
     losses = pool.criterion(best.limits, rates)[0]
@@ -86,31 +84,42 @@ def _above(limits: Sequence[int], used: Indices, higher: bool) -> Indices:
     return (given if higher else used[: len(given)] - given) - 1
 
 
-def _search(pool: Pool, allowed: Indices) -> tuple[Trial, float]:
+def _search(pool: Pool, allowed: Indices, fixed: int) -> tuple[Trial, float]:
     worst: dict[Trial, float] = {}
 
     def bar() -> float:
         """A branch whose bound reaches it is closed."""
         for trial in pool.trials.values():
             if trial not in worst:
-                worst[trial] = float(pool.peaks(trial.values)[1].max())
-        gap = WANTED if len(worst) * len(pool.schedule) < WANTED_STAGES else PROMISED
+                worst[trial] = float(pool.peaks(trial.values)[1].max()) + LADDER * trial.on_ladder
+        gap = next(gap for stages, gap in GAPS if len(worst) * len(pool.schedule) < stages)
         return min(worst.values(), default=np.inf) / (1 + gap)
 
     order, closed = count(), np.inf
-    branches: list[tuple[float, int, Indices, Round | None]] = [(0.0, next(order), allowed, None)]
+    branches: list[tuple[float, int, Indices, Prior | None]] = [(0.0, next(order), allowed, None)]
     while branches and branches[0][0] < bar():
         bound, _, allowed, start = heapq.heappop(branches)
-        for found in pool.rounds(allowed, start):
+        for found in pool.rounds(LADDER, allowed, start):
             if found.lower >= bar() or 2 * found.upper - found.lower < bar():
                 break
+        else:  # no rule and no rate is missing, so the mixture solves the game
+            bound = max(bound, found.upper)
         bound, halves = max(bound, found.lower), _halves(pool, found, allowed)
         if bound >= bar() or not halves:
             closed = min(closed, bound)
             continue
         for half in halves:
-            heapq.heappush(branches, (bound, -next(order), half, found))
+            half[:, fixed:] = _rising(half[:, fixed:], np.array(pool.schedule.used[1 + fixed :]))
+            if (half[0] <= half[1]).all():
+                heapq.heappush(branches, (bound, -next(order), half, found.prior))
     return min(worst, key=worst.__getitem__), float(min([closed, *(branch[0] for branch in branches)]))
+
+
+def _rising(allowed: Indices, used: Indices) -> Indices:
+    """Tighter bounds, as neither the successes nor the failures at a limit may fall from look to look."""
+    low, high = np.maximum.accumulate(allowed[0]), used + np.minimum.accumulate(allowed[1] - used)
+    low = used + np.maximum.accumulate((low - used)[::-1])[::-1]
+    return np.array([low, np.minimum.accumulate(high[::-1])[::-1]])
 
 
 def _halves(pool: Pool, found: Round, allowed: Indices) -> list[Indices]:

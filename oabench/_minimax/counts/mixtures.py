@@ -8,7 +8,7 @@ errors of all items from the baseline. Each rule's criterion is smooth there, an
 import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from attrs import evolve, frozen
@@ -29,13 +29,16 @@ LADDER_REACH = 10  # standard errors of the first batch
 CONTENDING = 0.5  # of the highest peak, for another to join the rates
 PRECISE: Any = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 
+Prior: TypeAlias = tuple[Floats, Floats]  # places and weights
+
 
 @frozen(eq=False)
 class Trial:
     """A rule that needs no coin. Without `limits` it never tries the challenger."""
 
     limits: Indices | None
-    values: Floats  # its criterion at the nodes, with the ladder's part
+    values: Floats  # its criterion at the nodes
+    on_ladder: float  # and its mean on the rungs
     stops: Floats  # the chance at the baseline, at each look
 
 
@@ -46,7 +49,7 @@ class Round:
     trials: list[Trial]
     weights: Floats
     upper: float
-    prior: tuple[Floats, Floats]  # places and weights
+    prior: Prior
     lower: float
 
 
@@ -54,17 +57,11 @@ class Pool:
     """The rules that have been tried. `rates` lie on both sides of the baseline.
 
     A worst prior has no say in limits that only other effects would meet. So a ladder of effects, of all
-    scales and with the total weight `ladder`, joins every prior and every criterion.
+    scales, may join every prior and every criterion with a small weight.
     """
 
     def __init__(
-        self,
-        solver: Solver,
-        schedule: CountSchedule,
-        rates: tuple[float, float],
-        width: float,
-        degree: int,
-        ladder: float,
+        self, solver: Solver, schedule: CountSchedule, rates: tuple[float, float], width: float, degree: int
     ) -> None:
         self.solver, self.schedule, self.range = solver, schedule, rates
         self.baseline, self.unit = float(schedule.baseline), schedule.sd / schedule.remaining[0]
@@ -73,7 +70,6 @@ class Pool:
         self.panels = Panels(np.union1d(*sides), degree)
         rungs = np.arange(1, math.asinh(LADDER_REACH / math.sqrt(schedule.share[0])))
         self.rungs = np.unique(np.clip([-rungs, rungs], low, high))
-        self.ladder = np.full(len(self.rungs), ladder / len(self.rungs))
         self.trials: dict[bytes | None, Trial] = {}
 
     def rates(self, places: Floats) -> Floats:
@@ -81,10 +77,8 @@ class Pool:
 
     def criterion(self, limits: Sequence[float] | Floats | Indices, rates: Floats) -> tuple[Floats, Floats]:
         """And the chances of having stopped. Neither is checked by a second pass."""
-        points, effects = (
-            Points(rates.tolist(), [self.baseline] * len(rates), [1.0] * len(rates)),
-            rates - self.baseline,
-        )
+        points = Points(rates.tolist(), [self.baseline] * len(rates), [1.0] * len(rates))
+        effects = rates - self.baseline
         job = Job(self.schedule, points, self.solver.tolerance, [Limit(float(x)) for x in limits])
         course = forward(next(self.solver.forward(job)), self.schedule, effects)
         assert course.stopped_by is not None
@@ -98,7 +92,7 @@ class Pool:
                 values, stopped_by = self.criterion(limits, rates)
                 stops = np.diff(stopped_by[np.abs(self.panels.nodes).argmin()])
             self.trials[key] = Trial(
-                limits, values + self.panels.interpolant(values)(self.rungs) @ self.ladder, stops
+                limits, values, self.panels.interpolant(values)(self.rungs).mean(), stops
             )
         return self.trials[key]
 
@@ -115,16 +109,18 @@ class Pool:
         places = np.where(best % 16, summits(function, near, function(near))[0], nodes[tops])
         return places, function(places)
 
-    def respond(self, places: Floats, weights: Floats, allowed: Indices | None) -> tuple[Trial, float]:
+    def respond(self, prior: Prior, ladder: float, allowed: Indices | None) -> tuple[Trial, float]:
         """The Bayes rule within the `allowed` limits, and its risk."""
-        weights = np.append(weights, self.ladder)
-        prior = Rates(self.rates(np.append(places, self.rungs)).tolist(), weights.tolist())
-        job = Job(evolve(self.schedule, allowed=allowed), prior, self.solver.tolerance)
+        weights = np.append(prior[1], np.full(len(self.rungs), ladder / len(self.rungs)))
+        atoms = Rates(self.rates(np.append(prior[0], self.rungs)).tolist(), weights.tolist())
+        job = Job(evolve(self.schedule, allowed=allowed), atoms, self.solver.tolerance)
         found = backward(next(self.solver.backward(job)), len(self.schedule))
         risk = min(found.go, found.stop) if None in self.trials else found.go
         return self.add(np.array(found.crossings, dtype=np.intp)), risk * weights.sum()
 
-    def rounds(self, allowed: Indices | None = None, start: Round | None = None) -> Iterator[Round]:
+    def rounds(
+        self, ladder: float, allowed: Indices | None = None, start: Prior | None = None
+    ) -> Iterator[Round]:
         """Ever closer bounds on the game within the `allowed` limits. They end when nothing new turns up."""
         trials = [
             trial
@@ -132,24 +128,23 @@ class Pool:
             if allowed is None or ((allowed[0] <= trial.limits) & (trial.limits <= allowed[1])).all()
         ]
         ends = self.panels.edges[[0, -1]]
-        prior = best = start.prior if start else (np.clip(TYPICAL[0], *ends), TYPICAL[1])
-        places, lower, upper = np.union1d(prior[0], self.rungs), -math.inf, math.inf
+        prior = best = start or (np.clip(TYPICAL[0], *ends), TYPICAL[1])
+        places, lower, solved_with = np.union1d(prior[0], self.rungs), -math.inf, 0
         while True:
-            response, risk = self.respond(prior[0], prior[1], allowed)
+            response, risk = self.respond(prior, ladder, allowed)
             lower, best = max((lower, best), (risk, prior), key=lambda pair: pair[0])
             known = response in trials
             trials += [response] * (not known)
-            values = np.array([trial.values for trial in trials])
+            values = np.array([trial.values + ladder * trial.on_ladder for trial in trials])
             weights, chances = _solved(
                 np.column_stack([self.panels.interpolant(own)(places) for own in values])
             )
             prior, used = (places[chances > 0], chances[chances > 0]), np.flatnonzero(weights)
             tops, heights = self.peaks(weights @ values)
-            upper, before = float(heights.max()), upper
-            yield Round([trials[i] for i in used], weights[used], upper, best, lower)
-            if known and upper == before:
+            yield Round([trials[i] for i in used], weights[used], float(heights.max()), best, lower)
+            if known and len(places) == solved_with:
                 return
-            places = np.union1d(places, tops)
+            solved_with, places = len(places), np.union1d(places, tops)
 
 
 def _solved(table: Floats) -> tuple[Floats, Floats]:

@@ -15,6 +15,7 @@ from oabench_backends.model.priors import Betas, Rates
 from oabench_backends.numerics.types import Floats
 
 NOTHING = -1e300  # stands for log 0
+RARE = 0.005  # below it, 1 − rate rounds too much; SciPy's own complement takes five times as long
 BLOCK = 2**16  # states times atoms
 
 
@@ -37,7 +38,10 @@ class BetaLosses:
         gap = mean - baseline if baseline < 0.5 else 1 - baseline - rest
         good, tail = gap > 0, np.empty(len(a))
         tail[good] = special.betainc(a[good], b[good], baseline)
-        tail[~good] = special.betaincc(a[~good], b[~good], baseline)
+        if baseline > RARE:
+            tail[~good] = special.betainc(b[~good], a[~good], 1 - baseline)
+        else:
+            tail[~good] = special.betaincc(a[~good], b[~good], baseline)
         less = np.maximum(kernels.beta_excess(np.minimum(mean, rest), -np.abs(gap), tail, term), 1e-300)
         ratio = self._log_density - log_density
         return ratio + np.log(less + gap * good), ratio + np.log(less - gap * ~good)
