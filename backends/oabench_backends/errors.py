@@ -5,15 +5,30 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """Input that is malformed, inconsistent or past a stated limit."""
+    """Input that is malformed, inconsistent or past a stated limit.
+
+    >>> oa.Problem(batches=0, packets=5)
+    Traceback (most recent call last):
+    oabench_backends.errors.InputError: batches must be from 1 to 10,000, not 0.
+    """
 
 
 class BackendError(InputError):
-    """A backend that is unknown, not installed, without a device, or unfit for the job."""
+    """A backend that is unknown, not installed, without a device, or unfit for the job.
+
+    >>> oa.index(observed=1, horizon=5, backend="nunpy")
+    Traceback (most recent call last):
+    oabench_backends.errors.BackendError: No backend 'nunpy' is installed. Did you mean 'numpy'?
+    """
 
 
 class ToleranceError(ArithmeticError):
-    """An accuracy that could not be reached."""
+    """An accuracy that could not be reached.
+
+    >>> oa.solve(oa.Problem(batches=3, packets=1, prior=oa.Normal(0, 1)), tolerance=1e-20)
+    Traceback (most recent call last):
+    oabench_backends.errors.ToleranceError: The tolerance 1.0e-20 was not met. ...
+    """
 
 
 @contextmanager

@@ -34,7 +34,11 @@ MOST_BATCHES = 200
 @frozen
 class Sizes(Result):
     """`problem` has the best `packets`. `value` is its Bayes risk or minimax value, and `given` that of the
-    problem's own sizes, both in its units."""
+    problem's own sizes, both in its units.
+
+    >>> print(oa.best_sizes(oa.Problem(batches=2, packets=20, prior=oa.Normal(0, 5))))
+    These sizes give 0.4..., and the problem's own 1.0...
+    """
 
     packets: tuple[int, ...]
     value: float

@@ -20,7 +20,13 @@ FAMILIES: dict[str, type[Normal | NormalInverseGamma | Beta]] = {
 
 
 def read_problem(path: PathLike) -> Problem:
-    """The problem in a TOML file. Its decimals are read exactly."""
+    """The problem in the TOML file `path`, which has the keys of `Problem`. Its decimals are read exactly.
+
+    >>> with open("problem.toml", "w") as file:
+    ...     print("packets = [2, 8, 40]", file=file)
+    >>> oa.read_problem("problem.toml").batches
+    3
+    """
     table = read_toml(path)
     try:
         return problem_from_dict(table)

@@ -1,14 +1,21 @@
 """The set Θ of effects and variances."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from attrs import asdict, frozen
+from attrs import asdict, field, frozen
 
 from oabench._checks import interval, moderate
 from oabench._errors import InputError
 from oabench._problem.units import Units
+from oabench_backends.numerics.types import Real
 
 Range = tuple[float, float]
+
+
+def as_given(numbers: Real | Iterable[Real] | None) -> Any:
+    """Tells a type checker what may be given for a key, which is put in its one form when it is checked."""
+    return numbers
 
 
 @frozen(kw_only=True, repr=False)
@@ -22,12 +29,12 @@ class Parameters:
     Parameters(alpha=(-5.0, 5.0), beta=(1.0, 1.0))
     """
 
-    alpha: Range | None = None
-    effect: Range | None = None
-    mean: Range | None = None
-    beta: Range | None = None
-    variance: Range | None = None
-    rate: Range | None = None
+    alpha: Range | None = field(default=None, converter=as_given)
+    effect: Range | None = field(default=None, converter=as_given)
+    mean: Range | None = field(default=None, converter=as_given)
+    beta: Range | None = field(default=None, converter=as_given)
+    variance: Range | None = field(default=None, converter=as_given)
+    rate: Range | None = field(default=None, converter=as_given)
 
     def __attrs_post_init__(self) -> None:
         given = self.to_dict()

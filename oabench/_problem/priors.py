@@ -97,9 +97,9 @@ def _atoms(given: Iterable[Any]) -> tuple[AnyAtom, ...]:
 class Atoms:
     """A prior on finitely many points.
 
-    Each is (alpha, beta, weight), or a mapping with those keys, with `mean`, `variance` and `weight` for
-    usual units, or with `effect` and `weight` for rules on the t statistic. With two Gaussian arms, (alpha,
-    weight) has β = 1. With Bernoulli outcomes, an atom is (rate, weight). The weights sum to 1.
+    Each of the `atoms` is (alpha, beta, weight), or a mapping with those keys, with `mean`, `variance` and
+    `weight` for usual units, or with `effect` and `weight` for rules on the t statistic. With two Gaussian
+    arms, (alpha, weight) has β = 1. With Bernoulli outcomes, an atom is (rate, weight). The weights sum to 1.
 
     >>> len(Atoms([(3.5, 1, 0.16), (-5, 1, 0.84)]))
     2
@@ -213,6 +213,9 @@ class Density:
 
     In usual units it is `pdf(mean, variance)`. It may jump. A peak narrower than 1/4,000 of the range of
     effects, or 1/200 of that of variances, can be missed: narrow the ranges, or give it as an atom.
+
+    >>> Density(lambda alpha, beta: 1, alpha=(-5, 5), beta=(0.7, 1)).support
+    Parameters(alpha=(-5.0, 5.0), beta=(0.7, 1.0))
     """
 
     pdf: Callable[..., Any]

@@ -9,7 +9,7 @@ from attrs import Factory, field, fields_dict, frozen
 from oabench._checks import listed, one_of, whole
 from oabench._errors import InputError
 from oabench._problem.models import Model, baseline_rate, control_keys, model_of
-from oabench._problem.parameters import Parameters
+from oabench._problem.parameters import Parameters, as_given
 from oabench._problem.priors import Beta, BetaPair, Density, Normal, Prior
 from oabench._problem.settings import Settings
 from oabench._problem.units import Units
@@ -45,18 +45,19 @@ class Problem(Settings):
     `split` of each batch and may be shipped from the look `ship_from`; or is "unknown", and each batch goes
     whole to either arm. An `outcome` is "gaussian" or "bernoulli", where the known rate is `baseline`.
 
-    The settings of `solve` may be given here too, as defaults that its arguments override.
+    `backend`, `quadrature`, `tolerance`, `digits`, `reduce` and `grid` are the settings of `solve`, whose
+    arguments override them.
 
     >>> Problem(packets=[10, 40, 50], incumbent="concurrent", split=[0.1, 0.5]).batches
     3
     """
 
     batches: int = None  # type: ignore[assignment]
-    packets: int | tuple[int, ...] = None  # type: ignore[assignment]
+    packets: int | tuple[int, ...] = field(default=None, converter=as_given)
     packet_size: int = 1
     incumbent: str = "known"
     outcome: str = "gaussian"
-    split: Real | tuple[Real, ...] | None = None
+    split: Real | tuple[Real, ...] | None = field(default=None, converter=as_given)
     ship_from: int | None = None
     baseline: Real | None = None
     criterion: str = "regret"

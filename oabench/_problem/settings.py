@@ -53,11 +53,18 @@ class Settings:
             raise InputError('backend and quadrature must be names, such as "numpy" and "fast".')
 
     def overridden(self, overrides: Overrides) -> Self:
-        """These settings with `overrides` on top. An accuracy in either form replaces both forms."""
+        """These settings with `overrides` on top. An accuracy in either form replaces both forms.
+
+        A backend that has no digits replaces them too, and the quadrature that went with them.
+        """
         known_keys("the settings", overrides, fields_dict(Settings))
         changes: dict[str, Any] = {key: value for key, value in overrides.items() if value is not None}
         if changes.keys() & {"tolerance", "digits"}:
             changes = {"tolerance": None, "digits": None, **changes}
+        elif self.digits and (named := changes.get("backend")):
+            backend = named if isinstance(named, Backend) else load_backend(str(named))
+            if not any(Feature.DIGITS in method.offers for method in backend.quadratures.values()):
+                changes = {"digits": None, "quadrature": None, **changes}
         return evolve(self, **changes) if changes else self
 
 

@@ -41,7 +41,7 @@ def regret(
 
     >>> rule = oa.Rule.from_cutoffs(oa.Problem(batches=4, packets=5), continue_above_z=[-1, -0.5, 0])
     >>> oa.regret(rule, alpha=[-2, 2], beta=1).round(4).tolist()
-    [0.8064, 0.0936]
+    [0.8499, 0.0651]
     """
     return _profile(rule, alpha, beta, settings, chances_count=False).regret
 

@@ -159,3 +159,12 @@ def test_the_table_of_capabilities_is_what_the_backends_have_and_the_manual_show
     for feature in Feature:
         cells = ["yes" if feature in offered else "no" for offered in OFFERS.values()]
         assert f"| {' | '.join([feature.value, *cells])} |" in manual
+
+
+def test_a_named_backend_wins_over_a_files_digits():
+    problem = oa.Problem(batches=2, packets=1, prior=oa.Normal(0, 2), backend="mpmath", digits=20)
+    long, short = oa.solve(problem), oa.solve(problem, backend="numpy")
+    assert (long.digits, short.digits, short.backend) == (20, None, "numpy")
+    assert short.risk == pytest.approx(float(long.risk), abs=1e-6)
+    with pytest.raises(oa.BackendError, match="digits"):
+        oa.solve(problem, backend="numpy", digits=20)

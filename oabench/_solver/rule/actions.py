@@ -167,8 +167,8 @@ class Actions:
     def chance_of_first(
         self, successes_1: ArrayLike, plays_1: ArrayLike, successes_2: ArrayLike, plays_2: ArrayLike
     ) -> Floats:
-        """With two Bernoulli arms: the chance that the next play is of the first, given each arm's successes
-        and plays so far. It is 0 or 1, or 0.5 where both are equally good. Arrays broadcast.
+        """With two Bernoulli arms: the chance that the next play is of the first, after `successes_1` in
+        `plays_1` and `successes_2` in `plays_2`. It is 0 or 1, or 0.5 at a tie. Arrays broadcast.
 
         >>> keys = {"outcome": "bernoulli", "incumbent": "unknown", "prior": oa.Beta(1, 1)}
         >>> rule = oa.solve(oa.Problem(batches=9, packets=1, **keys)).rule
