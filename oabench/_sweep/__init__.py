@@ -52,6 +52,7 @@ class Sweep(Result):
 
     @property
     def columns(self) -> list[str]:
+        """The keys of each row."""
         return list(self.rows[0])
 
     def __repr__(self) -> str:

@@ -12,10 +12,11 @@ from typing import Any
 
 from attrs import frozen
 
-from oabench._checks import exact_number, finite, known_keys, one_of, positive
+from oabench._checks import exact_number, finite, known_keys, one_of, positive, quoted
 from oabench._errors import InputError
 from oabench._output.documents import check_nesting, read_toml
 from oabench._output.files import PathLike
+from oabench._problem.priors import Beta, BetaPair
 from oabench._sweep.jobs import JOBS
 
 MOST_CELLS = 100_000
@@ -105,7 +106,7 @@ def _axes(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, lis
         values = list(islice(_range(key, given) if isinstance(given, Mapping) else given, MOST_CELLS + 1))
         if not 1 <= len(values) <= MOST_CELLS:
             raise InputError(f"{key} in [sweep] must have from 1 to {MOST_CELLS:,} values.")
-        yield key, _tidy(key, values)
+        yield key, [_tidy(key, value) for value in values]
 
 
 def _range(key: str, given: Mapping[str, Any]) -> Iterator[Fraction]:
@@ -121,6 +122,9 @@ def _range(key: str, given: Mapping[str, Any]) -> Iterator[Fraction]:
 
 def _tidy(key: str, value: Any) -> Any:
     """Plain data with one spelling for each number, so that a sweep is the same however it is typed."""
+    match value:
+        case [Beta() as first, Beta() as second]:
+            value = BetaPair(first, second)
     for method in ("to_dict", "tolist"):
         if hasattr(value, method):
             value = getattr(value, method)()
@@ -133,7 +137,7 @@ def _tidy(key: str, value: Any) -> Any:
         return {name: _tidy(f"{key}.{name}", item) for name, item in value.items()}
     if isinstance(value, Iterable):
         return [_tidy(key, item) for item in value]
-    raise InputError(f"{key} cannot be {value!r}. A sweep takes numbers, text, lists and tables.")
+    raise InputError(f"{key} cannot be {quoted(value)}. A sweep takes numbers, text, lists and tables.")
 
 
 def _with(table: dict[str, Any], key: str, value: Any) -> dict[str, Any]:

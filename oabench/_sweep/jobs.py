@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from attrs import NOTHING, fields
 
 import oabench as oa
-from oabench._checks import known_keys, one_of, positive
+from oabench._checks import known_keys, one_of, positive, whole
 from oabench._errors import InputError, ToleranceError
 from oabench._problem.file import problem_from_dict
 from oabench._sweep.version import UNRECORDED, this_version
@@ -19,6 +19,12 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 Work = Callable[[], list[Row]]
 
+ONE_RATE = {
+    "batches": 1,
+    "packets": 1,
+    "outcome": "bernoulli",
+    "baseline": 0.5,
+}  # to read an arm's prior with
 DEATH = "The worker died each time it ran this cell. It may have run out of memory."
 
 
@@ -74,12 +80,16 @@ def _game_rows(game: "Game") -> list[Row]:
 
 
 def _index(settings: dict[str, Any]) -> Work:
-    _check_keys(
-        "index", settings, ["observed"], ["horizon", "discount", "known_variance", "tolerance", "backend"]
-    )
+    own = ["prior", "successes", "failures"] if "prior" in settings else ["observed", "known_variance"]
+    _check_keys("index", settings, own[:1], [*own[1:], "horizon", "discount", "tolerance", "backend"])
+    arguments = dict(settings)
+    if "prior" in settings:
+        arguments["prior"] = problem_from_dict(ONE_RATE | {"prior": settings["prior"]}).prior
+        for key in settings.keys() & own[1:]:
+            whole(key, settings[key], 0)
 
     def work() -> list[Row]:
-        index = oa.index(**settings)
+        index = oa.index(**arguments)
         return [{"value": float(index.value), "error": float(index.error)}]
 
     return work

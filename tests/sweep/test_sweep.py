@@ -9,6 +9,7 @@ import sys
 import time
 import warnings
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -145,6 +146,35 @@ def test_games_with_a_dotted_key():
         assert row["lower"] - 2e-8 <= value <= row["upper"] + 2e-8
         assert row["parameters.beta"] == [0.7, 1]
         assert row["worst_prior"][0][:2] == [-5, 1]
+
+
+CONTROL = {"incumbent": "concurrent", "batches": 4, "packets": 1}
+COUNTS = {"outcome": "bernoulli", "batches": 10, "packets": 1}
+MODELS = [
+    ("solve", CONTROL | {"prior": oa.Normal(0, 3)}, {"split": [0.2, [0.1, 0.3, 0.5]], "ship_from": [1, 2]}),
+    ("solve", {"batches": 4, "packets": 1, "prior": oa.Normal(0, 3)}, {"incumbent": ["known", "unknown"]}),
+    ("solve", COUNTS | {"prior": oa.Beta(1, 2)}, {"baseline": [0.2, 0.5]}),
+    ("solve", COUNTS | {"incumbent": "unknown"}, {"prior": [oa.Beta(1, 1), [oa.Beta(1, 1), oa.Beta(2, 3)]]}),
+    ("minimax", CONTROL | {"criterion": "avoidable"}, {"split": [0.2, 0.5]}),
+    (
+        "minimax",
+        {"batches": 4, "packets": 1, "parameters": oa.Parameters(alpha=(-9, 9))},
+        {"incumbent": ["unknown"]},
+    ),
+    ("minimax", COUNTS, {"baseline": [0.2, 0.5]}),
+    ("index", {"prior": oa.Beta(1, 1), "discount": 0.9}, {"successes": [0, 2], "failures": [1]}),
+]
+
+
+@pytest.mark.parametrize(("job", "fixed", "swept"), MODELS)
+def test_every_model_is_swept(job, fixed, swept):
+    cells = read_cells({"job": job, **fixed, "sweep": swept})
+    for number, values in enumerate(product(*swept.values())):
+        keys = fixed | dict(zip(swept, values, strict=True))
+        (row,), failure, *_ = json.loads(json.dumps(jobs.run_cell(job, cells.settings(number))))
+        found = oa.index(**keys) if job == "index" else getattr(oa, job)(oa.Problem(**keys))
+        key = {"solve": "risk", "minimax": "upper", "index": "value"}[job]
+        assert (row[key], failure) == (pytest.approx(getattr(found, key), abs=1e-12), None)
 
 
 def test_a_game_out_of_time_keeps_its_bracket():
@@ -387,7 +417,7 @@ def test_ranges_are_exact():
         ({"sweep": {"batches": range(1000), "packets": range(1000)}}, "1,000,000 cells"),
         ({"sweep": {"batches": [2], "packets.size": [2]}}, "to be a table"),
         ({"prior": print}, "numbers, text, lists and tables"),
-        ({"packets": 1}, "at least 2"),
+        ({"packets": 0}, "packets must be from 1"),
     ],
 )
 def test_bad_sweeps_are_refused_before_anything_is_written(tmp_path, change, message):
