@@ -26,11 +26,14 @@ AUER = {
 }
 BASELINES = {name: partial(run, name) for name in ("kl-ucb", "thompson")}
 PAPER = oa.Problem(batches=12, packets=5, parameters=oa.Parameters(alpha=(-5, 5), beta=(0.7, 1)))
+TWO_ARMS = oa.Problem(batches=100, packets=1, outcome="bernoulli", incumbent="unknown", prior=oa.Beta(1, 1))
 
 CASES = [
     *(Case(f"simulate {name}, set 12", job) for name, job in (AUER | BASELINES).items()),
+    Case("simulate ucb1, 10⁹ plays in 1,000 batches", partial(run, "ucb1", plays=10**9, batches=1000)),
     Case("Auer's seven experiments", partial(oa.auer_experiments, threads=1), target=20),
     Case("compare, the paper's example", lambda: oa.compare(PAPER)),
+    Case("compare, two Bernoulli arms and 100 plays", lambda: oa.compare(TWO_ARMS)),
     Case("oabench simulate, 1,000 plays", ("simulate", "--arms", "0.9,0.8", "--plays", "1000")),
 ]
 

@@ -43,7 +43,11 @@ def _check_fraction(key: str, value: object) -> None:
 
 @frozen
 class Policy:
-    """A policy's settings. It holds no data, so one can serve any number of runs."""
+    """A policy's settings. It holds no data, so one can serve any number of runs.
+
+    >>> Policy.of("ucb2")
+    UCB2(alpha=0.001)
+    """
 
     NAME: ClassVar[str]
     REMEDY: ClassVar[str] = "Rescale the rewards, or use ucb1-normal or Gaussian Thompson sampling."
@@ -76,7 +80,7 @@ class Policy:
         return True
 
     def start(self, arms: int, seed: int | None = None) -> "Agent":
-        """An agent that plays this policy on so many arms, a step at a time."""
+        """An agent that plays this policy on so many `arms`, a step at a time, with its own `seed`."""
         from oabench._play.agent import Agent
 
         return Agent(self, arms, seed)
@@ -94,21 +98,39 @@ class Policy:
 
 @frozen
 class UCB1(Policy):
-    """Each arm once, then the largest mean + √(2 ln n / plays)."""
+    """Each arm once, then the largest mean + √(2 ln n / plays). Rewards are in [0, 1].
+
+    >>> agent = UCB1().start(arms=2, seed=0)
+    >>> agent.update(0, reward=1)
+    >>> agent.choose()
+    1
+    """
 
     NAME, _SCORE = "ucb1", "ucb1"
 
 
 @frozen
 class UCB1Tuned(Policy):
-    """UCB1 with a bonus that follows each arm's sample variance."""
+    """UCB1 with a bonus that follows each arm's sample variance. Rewards are in [0, 1].
+
+    >>> agent = UCB1Tuned().start(arms=2, seed=0)
+    >>> agent.update(0, reward=1)
+    >>> agent.choose()
+    1
+    """
 
     NAME, _SCORE = "ucb1-tuned", "ucb1_tuned"
 
 
 @frozen
 class UCB2(Policy):
-    """Plays in epochs, each of which raises an arm's plays by the factor 1 + alpha."""
+    """Plays in epochs, each of which raises an arm's plays by the factor 1 + alpha.
+
+    `alpha` is above 0 and below 1. Rewards are in [0, 1].
+
+    >>> print(UCB2(alpha=0.01))
+    ucb2(alpha=0.01)
+    """
 
     NAME, _SCORE = "ucb2", "ucb2"
     alpha: float = 0.001
@@ -119,7 +141,13 @@ class UCB2(Policy):
 
 @frozen
 class EpsilonGreedy(Policy):
-    """At play n of K arms, a random arm with chance c·K/(d²·n), else the best mean. d is the least gap."""
+    """At play n of K arms, a random arm with chance c·K/(d²·n), else the best mean. d is the least gap.
+
+    `c` is above 0. `d` is in the units of the rewards, which are in [0, 1].
+
+    >>> print(EpsilonGreedy(c=0.15, d=0.1))
+    epsilon-greedy(c=0.15, d=0.1)
+    """
 
     NAME, _SCORE = "epsilon-greedy", "greedy"
     c: float
@@ -132,18 +160,31 @@ class EpsilonGreedy(Policy):
 
 @frozen
 class UCB1Normal(Policy):
-    """For Gaussian rewards of unknown variance. It keeps every arm's plays up to 8 ln n."""
+    """For Gaussian rewards of unknown variance. It keeps every arm's plays up to 8 ln n.
+
+    >>> agent = UCB1Normal().start(arms=2, seed=0)
+    >>> agent.update(0, reward=1)
+    >>> agent.choose()
+    1
+    """
 
     NAME, _SCORE = "ucb1-normal", "ucb1_normal"
 
     @property
     def bounded(self) -> bool:
+        """It takes any rewards."""
         return False
 
 
 @frozen
 class KLUCB(Policy):
-    """The largest q with plays·kl(mean, q) ≤ ln n, after Garivier and Cappé (2011)."""
+    """The largest q with plays·kl(mean, q) ≤ ln n, after Garivier and Cappé (2011). Rewards are in [0, 1].
+
+    >>> agent = KLUCB().start(arms=2, seed=0)
+    >>> agent.update(0, reward=1)
+    >>> agent.choose()
+    1
+    """
 
     NAME, _SCORE = "kl-ucb", "kl_ucb"
 
@@ -153,6 +194,9 @@ class Thompson(Policy):
     """The largest posterior draw: Beta from a uniform prior or, if `gaussian`, Student's t from 1/σ.
 
     By default a simulation follows its arms, and a live agent takes rewards in [0, 1].
+
+    >>> Thompson(gaussian=True).bounded
+    False
     """
 
     NAME = "thompson"
@@ -164,6 +208,7 @@ class Thompson(Policy):
 
     @property
     def bounded(self) -> bool:
+        """Whether it takes rewards in [0, 1] only."""
         return not self.gaussian
 
     def _for_arms(self, gaussian: bool) -> Self:
@@ -180,6 +225,10 @@ class Index(Policy):
     """Each arm `opening` times, then the largest `function(mean, variance, plays, n)`.
 
     The arguments are floats: the arm's mean, variance (divisor `plays`) and plays, and all arms' plays.
+    If `bounded`, rewards outside [0, 1] are refused.
+
+    >>> Index(lambda mean, variance, plays, n: mean + (variance / (plays - 1)) ** 0.5, opening=2).opening
+    2
     """
 
     NAME = "index"

@@ -41,6 +41,7 @@ class Agent:
 
     @property
     def plays(self) -> engine.Integers:
+        """The number of rewards that each arm has had."""
         return self._arms["plays"][:, 0].astype(np.int64)
 
     @property
@@ -49,11 +50,13 @@ class Agent:
         return np.where(self.plays > 0, self._arms["mean"][:, 0], np.nan)
 
     def choose(self) -> int:
+        """The arm to play next."""
         quota = self._score(self._arms, 1, self._completed, self._settings, self._rng)
         engine.pick(self._arms, 1, quota, self._turn[0], self._rng)
         return int(self._turn["arm"][0, 0])
 
     def update(self, arm: int, reward: float) -> None:
+        """Records a `reward` from that `arm`."""
         arm = whole("arm", arm, 0, len(self._arms) - 1)
         reward = finite("reward", int(reward) if isinstance(reward, bool | np.bool_) else reward)
         if self.policy.bounded and not 0 <= reward <= 1:

@@ -1,4 +1,4 @@
-"""`oabench compare`: heuristics beside the minimax rule."""
+"""`oabench compare`: heuristics beside the optimal rule."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,15 +6,19 @@ from typing import Annotated
 from typer import Argument, Option
 
 import oabench as oa
-from oabench.cli.options import spare
+from oabench.cli.options import numbers, spare
 from oabench.cli.output import AsJson, CsvPath, PlotPath, note, print_json, write_records
 
 
 def compare(
-    problem: Annotated[Path, Argument(help="A problem file, as for `oabench minimax`.")],
+    problem: Annotated[Path, Argument(help="A problem file, for `minimax`, or for `solve` on two arms.")],
     rule: Annotated[list[Path] | None, Option(help="A stored rule to rank too. May be repeated.")] = None,
     rivals: Annotated[
         str | None, Option(metavar="LIST", help="Such as ucb1,thompson, or none; all by default.")
+    ] = None,
+    rates: Annotated[
+        list[str] | None,
+        Option(metavar="PAIR", help="For two Bernoulli arms, such as 0.9,0.8. May be repeated."),
     ] = None,
     runs: Annotated[float, Option(metavar="N", help="Runs at each point, for simulated policies.")] = 10_000,
     seed: Annotated[int, Option(help="For simulated policies.")] = 0,
@@ -22,13 +26,14 @@ def compare(
     plot: PlotPath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rank UCB, greedy, Thompson and other heuristics by worst regret, against the minimax rule."""
+    """Rank UCB, greedy, Thompson and other heuristics against the optimal rule."""
     for source in (problem, *(rule or ())):
         spare(source, csv)
     rules = {str(path): oa.load_rule(path) for path in rule or ()}
     names = None if rivals is None else [name.strip().lower() for name in rivals.split(",")]
     names = [] if names == ["none"] else names
-    found = oa.compare(oa.read_problem(problem), runs, seed, rules, rivals=names)  # type: ignore[arg-type]
+    pairs = [numbers("--rates", pair) for pair in rates] if rates else None
+    found = oa.compare(oa.read_problem(problem), runs, seed, rules, rivals=names, rates=pairs)  # type: ignore[arg-type]
     if as_json:
         print_json(found)
     else:

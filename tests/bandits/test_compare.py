@@ -140,6 +140,11 @@ def test_an_unbounded_effect_leaves_forced_exploration_no_worst_regret():
     assert found.entries[0].multiple == pytest.approx(1, abs=1e-3)
 
 
+def test_one_packet_a_batch_is_compared():
+    found = oa.compare(oa.Problem(batches=6, packets=1, parameters=oa.Parameters(alpha=(-5, 5), beta=1)), 500)
+    assert all(0.95 < entry.multiple < 7 for entry in found.entries)
+
+
 def test_a_narrow_peak_is_not_missed():
     """UCB1 comes back for a huge last batch only in a thin band of effects."""
     problem = oa.Problem(

@@ -7,7 +7,7 @@ import pytest
 
 import oabench as oa
 
-RUNS = 40_000
+RUNS = 70_000
 TWO_VARIANCES = oa.Atoms([(2, 1, 0.5), (-2, 0.2, 0.5)])
 USUAL = oa.Atoms([{"mean": 0.3, "variance": 9, "weight": 0.4}, {"mean": -0.2, "variance": 9, "weight": 0.6}])
 USUAL_TWO = oa.Atoms(
@@ -58,6 +58,27 @@ def test_a_gaussian_rule_has_its_exact_regret(case):
         else:
             exact = np.sqrt(problem.items) * oa.regret(rule, alpha, beta, tolerance=1e-4)
         assert_agrees(oa.simulate(arms, rule, runs=RUNS, seed=seed, sds=sd), exact)
+
+
+ONE_RATE = {"outcome": "bernoulli", "baseline": 0.3, "packets": [4, 10, 30, 100]}
+TWO_RATES = {"outcome": "bernoulli", "incumbent": "unknown", "batches": 60, "packets": 1}
+BERNOULLI = {
+    "Bayes": lambda: bayes(**ONE_RATE, prior=oa.Beta(2, 4)),
+    "minimax": lambda: minimax(**ONE_RATE),
+    "randomised": lambda: oa.Rule(
+        (problem := oa.Problem(**ONE_RATE)), 0.2, oa.Rule.from_limits(problem, [0.5, 3.25, 12]).boundaries
+    ),
+    "two arms": lambda: bayes(**TWO_RATES, prior=oa.Beta(1, 1)),
+    "two arms, two priors": lambda: bayes(**TWO_RATES, prior=[oa.Beta(2, 5), oa.Beta(1, 2)]),
+}
+
+
+@pytest.mark.parametrize("case", BERNOULLI)
+def test_a_bernoulli_rule_has_its_exact_regret(case):
+    rule = BERNOULLI[case]()
+    for seed, rate in enumerate((0.2, 0.45)):
+        exact = oa.regret(rule, 0.3, rate) if "two" in case else oa.regret(rule, rate)
+        assert_agrees(oa.simulate([0.3, rate], rule, runs=RUNS, seed=seed), exact)
 
 
 def test_checkpoints_follow_a_rule_through_its_batches():

@@ -13,10 +13,12 @@ from matplotlib.figure import Figure
 import oabench as oa
 
 PROBLEM = oa.Problem(batches=4, packets=5, parameters=oa.Parameters(alpha=(-4, 4), beta=1))
+TWO_ARMS = oa.Problem(batches=9, packets=1, outcome="bernoulli", incumbent="unknown", prior=oa.Beta(1, 1))
 RULE = oa.Rule.from_cutoffs(PROBLEM, [-1, -0.5, 0])
 RESULTS = {
     "simulation": lambda: oa.simulate([0.9, 0.5], "ucb1", 2000, runs=1, seed=1),
     "comparison": lambda: oa.compare(PROBLEM, 100, rules={"greedy": RULE, "_<b>$x$\x1b": RULE}),
+    "ranking": lambda: oa.compare(TWO_ARMS, 100, rules={"_<b>$x$\x1b": "ucb1"}, rates=[(0.9, 0.6)]),
     "sweep": lambda: oa.sweep({"job": "index", "horizon": 5, "sweep": {"observed": [1, 2]}}, workers=1),
 }
 

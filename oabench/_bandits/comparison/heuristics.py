@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from oabench._bandits.comparison.batched import Chooser, Seen
-from oabench._bandits.comparison.rivals import Rival
+from oabench._bandits.comparison.rivals import Rival, rounded
 from oabench._problem.problem import Problem
 from oabench._solver.rule import Rule
 from oabench.policies import UCB2, Index
@@ -26,17 +26,15 @@ UCB2_ALPHA = UCB2().alpha
 
 def heuristics(problem: Problem) -> list[Rival]:
     def scaled(name: str, chooser: Callable[[float, Seen], Array]) -> Rival:
-        return Rival(name, lambda scale: partial(chooser, scale), "scale", 1, _rounded(SCALES))
+        return Rival(name, lambda scale: partial(chooser, scale), "scale", 1, rounded(SCALES))
 
     batches, first = problem.batches, problem.sizes[0]
-    levels = _rounded(special.ndtr(np.linspace(1, -3, 63)))
+    levels = rounded(special.ndtr(np.linspace(1, -3, 63)))
     return [
         Rival.fixed("greedy", lambda: Rule(problem, 0, [Level(0)] * (batches - 1))),
         Rival("explore-then-commit", partial(_commit, problem), "batches", None, range(1, max(2, batches))),
         Rival("t-test", partial(_futility, problem), "level", 0.05, levels),
-        Rival(
-            "epsilon-greedy", lambda c: partial(_epsilon_greedy, c), "c/d²", None, _rounded(first * SCALES)
-        ),
+        Rival("epsilon-greedy", lambda c: partial(_epsilon_greedy, c), "c/d²", None, rounded(first * SCALES)),
         scaled("ucb1", _ucb1),
         scaled("ucb1-tuned", _ucb1_tuned),
         scaled("ucb2", _ucb2),
@@ -60,21 +58,15 @@ def index_chooser(policy: Index) -> Chooser:
     return chooser
 
 
-def _rounded(values: Array) -> list[float]:
-    """So that a setting is exactly what is printed."""
-    return [float(f"{value:.3g}") for value in values]
-
-
 def _commit(problem: Problem, explored: float) -> Rule:
     return Rule(problem, 0, [Level(0 if k == explored else -math.inf) for k in range(1, problem.batches)])
 
 
 def _futility(problem: Problem, level: float) -> Rule:
-    """Stops when a one-sided t test finds the challenger worse."""
+    """Stops when a one-sided t test finds the challenger worse, which takes two packets."""
     looks = zip(problem.schedule.elapsed[1:], problem.schedule.used[1:], strict=True)
-    return Rule(
-        problem, 0, [Cone.at_t_statistic(float(special.stdtrit(n - 1, level)), t, n) for t, n in looks]
-    )
+    bars = ((float(special.stdtrit(n - 1, level)) if n > 1 else -math.inf, t, n) for t, n in looks)
+    return Rule(problem, 0, [Cone.at_t_statistic(*bar) for bar in bars])
 
 
 def _epsilon_greedy(c: float, seen: Seen) -> Array:

@@ -42,9 +42,11 @@ class Entry:
 
 @frozen(eq=False, repr=False)
 class Comparison(Result):
-    """The minimax rule first, then the rest from best to worst. Curves are at `beta`, the largest variance.
+    """`entries` has the minimax rule first, then the rest from best to worst, from `runs` runs and a `seed`.
 
-    Every regret is the problem's criterion: less the first batch's cost if avoidable, per √β if scale-free.
+    Curves run over `alpha`, at `beta`, the largest variance; in `usual_units` these are means and a variance.
+    Every regret, like the `minimax_value`, is the problem's `criterion`: less the first batch's cost if
+    avoidable, and per √β if `scale_free`.
 
     >>> import oabench as oa
     >>> problem = oa.Problem(batches=4, packets=5, parameters=oa.Parameters(alpha=(-5, 5), beta=1))
@@ -64,10 +66,12 @@ class Comparison(Result):
 
     @property
     def measure(self) -> str:
+        """What the regrets are, in words."""
         return "avoidable " * (self.criterion == "avoidable") + "regret" + " per √β" * self.scale_free
 
     @property
     def names(self) -> tuple[str, str]:
+        """Of `alpha` and `beta`, in the problem's units."""
         return ("mean", "variance") if self.usual_units else ("alpha", "beta")
 
     def __repr__(self) -> str:

@@ -32,6 +32,9 @@ class Rival:
     def described(self, value: Any) -> str | None:
         return self.setting and f"{self.setting}={f'{value:g}' if isinstance(value, float) else value}"
 
+    def best_of_all(self, cost: Callable[[Any], float]) -> Any:
+        return min(self.choices, key=cost)
+
     def best_of_ordered(self, cost: Callable[[Any], float]) -> Any:
         cost_at = cache(lambda at: cost(self.choices[at]))
         best = len(self.choices) // 2
@@ -40,6 +43,11 @@ class Rival:
             near = (at for at in (best - step, best, best + step) if 0 <= at < len(self.choices))
             best = min(near, key=cost_at)
         return self.choices[best]
+
+
+def rounded(values: Iterable[float]) -> list[float]:
+    """So that a setting is exactly what is printed."""
+    return [float(f"{value:.3g}") for value in values]
 
 
 def picked(offered: Sequence[Rival], names: Iterable[str] | str | None) -> list[Rival]:

@@ -124,8 +124,31 @@ def _two_gaussian(rule: Rule, means: Floats, sds: Floats, rng: Generator) -> Par
         first = rule.plays_first(k, counts[0], score / _income_unit(rule))
 
 
+def _known_rate(rule: Rule, rates: Floats, _: Floats, rng: Generator) -> Parts:
+    runs = rates.shape[1]
+    going, successes = np.greater_equal(rng.random(runs), rule.skip_probability), np.zeros(runs)
+    for k, size in enumerate(rule.problem.sizes, start=1):
+        yield going
+        successes += rng.binomial(size, rates[1])
+        going = going & (rng.random(runs) < rule.continues(k, successes, 0))
+
+
+def _two_rates(rule: Rule, rates: Floats, _: Floats, rng: Generator) -> Parts:
+    runs = rates.shape[1]
+    wins, plays, other_wins = np.zeros((3, runs), int)
+    for n in range(rule.problem.batches):
+        coin, luck = rng.random((2, runs))
+        first = coin < rule.chance_of_first(wins, plays, other_wins, n - plays)
+        yield ~first
+        plays += first
+        wins += first & (luck < rates[0])
+        other_wins += ~first & (luck < rates[1])
+
+
 MODELS: dict[tuple[str, str], Callable[[Rule, Floats, Floats, Generator], Parts]] = {
     ("known", "gaussian"): _known_gaussian,
     ("concurrent", "gaussian"): _concurrent,
     ("unknown", "gaussian"): _two_gaussian,
+    ("known", "bernoulli"): _known_rate,
+    ("unknown", "bernoulli"): _two_rates,
 }

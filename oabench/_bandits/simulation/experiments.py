@@ -19,7 +19,13 @@ SETS = {
 def auer_experiments(
     plays: int = 100_000, runs: int = 100, seed: int = 0, threads: int | None = None
 ) -> dict[int, list[Simulation]]:
-    """UCB1, UCB1-TUNED, UCB2 and three settings of εₙ-GREEDY on each of the paper's sets of arms."""
+    """UCB1, UCB1-TUNED, UCB2 and three settings of εₙ-GREEDY on each of the paper's sets of arms.
+
+    The results are keyed by the sets' numbers. `plays`, `runs`, `seed` and `threads` are as for `simulate`.
+
+    >>> list(auer_experiments(plays=10, runs=2))
+    [1, 2, 3, 11, 12, 13, 14]
+    """
     return {
         number: [
             simulate(arms, policy, plays, runs, seed, threads=threads)

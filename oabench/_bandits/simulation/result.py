@@ -18,11 +18,15 @@ if TYPE_CHECKING:
 
 @frozen(eq=False, repr=False)
 class Simulation(Picture):
-    """Arrays run over the checkpoints in `plays`, and quantiles are keyed by their level.
+    """The `runs` runs of a `policy` from one `seed`, on `arms` with those means and `sds`.
 
-    The regret of a run is Σ Δⱼ·nⱼ. `worse_arm_chance` is the chance that the checkpoint's own play was of a
-    given worse arm, averaged over those arms. `arm_plays` is each arm's mean number of plays at the horizon.
-    `batches` is their number, or None if every play was chosen. `plot` draws the regret.
+    Arrays run over the checkpoints in `plays`. The regret of a run is Σ Δⱼ·nⱼ, in the units of the rewards.
+    It has a `mean_regret`, a `standard_error`, and `regret_quantiles` by their level. So has the share of the
+    plays that went to a best arm: `best_share`, `best_share_error` and `best_share_quantiles`.
+
+    `worse_arm_chance` is the chance that the checkpoint's own play was of a given worse arm, averaged over
+    those arms. `arm_plays` is each arm's mean number of plays at the horizon. `bound` is a theorem's, if one
+    applies. `batches` is their number, or None if every play was chosen. `plot` draws the regret.
 
     >>> import oabench as oa
     >>> [row["plays"] for row in oa.simulate([0.9, 0.6], "ucb1", plays=10).rows()]
