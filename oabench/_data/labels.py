@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -24,6 +25,7 @@ _NAMED_DATE = re.compile(rf"(?<![a-z\d])(\d+[- ]?)?({_MONTH})(?![a-z])([-, ]*\d+
 _YEARS = (datetime(1996, 1, 1), datetime(1968, 1, 1))
 
 
+@lru_cache(maxsize=1 << 12)
 def folded(label: str) -> str:
     """Labels match whatever their case, spacing, final full stop and Unicode form.
 

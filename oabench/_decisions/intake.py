@@ -159,9 +159,9 @@ def _checked(planned: Design, plan: Design, found: Sequence[Found], has_baseline
             selections += [origin.selection for origin in batch.origins]
     for selection in {selection.table: selection for selection in selections}.values():
         _check_filter(plan, selection)
-    for part in found:
-        if isinstance(part.batch, Summary) and part.selection and not part.selection.table.has("mean"):
-            _check_rate(plan, part.selection.table.name)
+    for table in {part.selection.table: 0 for part in found if part.selection and isinstance(part.batch, Summary)}:
+        if not table.has("mean"):
+            _check_rate(plan, table.name)
     has_summaries = any(isinstance(batch, Summary) for batch in batches)
     notes = _metric_notes(planned, plan, has_summaries)
     return mending_notes(batches) + notes * (has_baseline or has_summaries)

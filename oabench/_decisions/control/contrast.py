@@ -197,6 +197,6 @@ class Contrast:
         freedom = np.clip(self.freedom, 1, 1e15)
         student = np.sign(ratio) * np.sqrt((freedom - 0.5) * np.log1p(ratio**2 / freedom))
         skewness = self.plan.sign * _over(sums.third, np.maximum(sums.second, 0) ** 1.5)
-        u = np.maximum(ratio * skewness, 1e-12 - 1)
+        u = np.clip(ratio * skewness, 1e-12 - 1, _HUGE)
         factor = np.where(abs(u) < 1e-4, 1 - u / 3, _over(2 * ((1 + u) * np.log1p(u) - u), u**2))
         return np.where(self.is_binary, ratio * np.sqrt(np.maximum(factor, 0)), student)

@@ -278,9 +278,7 @@ def _notes(trial: Trial, count: int) -> list[str]:
             f"The split changes at batch {listing(changes.tolist())}, so the running totals were taken apart "
             "there. That holds only if no item's outcome changes once it is counted."
         )
-    if all(trial.units) and (
-        both := np.intersect1d(np.hstack(trial.units[0]), np.hstack(trial.units[1])).size
-    ):
+    if both := trial.shared_units:
         notes.append(
             f"Both arms have rows of the same {trial.plan.unit}, for {both:,} of them. "
             "Each counts as an item of both, which blurs the difference."

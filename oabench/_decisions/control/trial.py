@@ -66,6 +66,14 @@ class Trial:
             for arm in self.batches
         ]
 
+    @property
+    def shared_units(self) -> int:
+        """How many have rows in both arms."""
+        if not all(self.units):
+            return 0
+        new, old = (np.unique_counts(np.hstack(arm)).values for arm in self.units)
+        return len(np.intersect1d(new, old, assume_unique=True))
+
     @cached_property
     def strata(self) -> Strata:
         if self.cumulative:
