@@ -1,6 +1,6 @@
 """Binary plans whose looks come off plan, against the best whole limits for the counts that really came.
 
-    python -m benchmarks.late_looks
+python -m benchmarks.late_looks
 """
 
 import numpy as np
@@ -16,7 +16,9 @@ LATENESS = (0, 0.03, 0.2)  # at most, as a share of a look's count
 
 def excess(plan: oa.Plan, counts: list[int]) -> float:
     sizes, higher = np.diff([0, *counts, plan.items]).tolist(), plan.better == "higher"
-    own, best = (best_limits(sizes, plan.break_even, higher, fixed) for fixed in (evolve(plan, sizes=sizes).limits, ()))
+    own, best = (
+        best_limits(sizes, plan.break_even, higher, fixed) for fixed in (evolve(plan, sizes=sizes).limits, ())
+    )
     return own.worst_loss / best.worst_loss - 1
 
 
@@ -30,7 +32,10 @@ def report(plans: int = 40) -> str:
         late = [[round(n * rng.uniform(1, 1 + most)) for n in plan.looks] for most in LATENESS]
         found.append([excess(plan, counts) for counts in late])
     rows = zip(LATENESS, np.quantile(found, [0.5, 0.9, 1], axis=0).T, strict=True)
-    return table(["late by up to", "median", "9 in 10", "most"], [[f"{most:.0%}", *(f"{x:.1%}" for x in row)] for most, row in rows])
+    return table(
+        ["late by up to", "median", "9 in 10", "most"],
+        [[f"{most:.0%}", *(f"{x:.1%}" for x in row)] for most, row in rows],
+    )
 
 
 if __name__ == "__main__":

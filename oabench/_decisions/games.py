@@ -18,7 +18,13 @@ from oabench._solver.solution import solve
 
 TOLERANCE = 1e-4
 NEAR_ENOUGH = 1.01  # times the minimax value; a plan's figures are those of the rule that it holds
+FEW_BATCHES = 40
 BACKGROUND = 1e-4  # of the worst prior's stakes
+
+
+def backend_for(problem: Problem) -> str:
+    """A control's game of few batches is over before Numba would have started."""
+    return "numpy" if problem.incumbent == "concurrent" and problem.batches <= FEW_BATCHES else "auto"
 
 
 def minimax_rule(problem: Problem) -> Rule:
@@ -35,7 +41,7 @@ def minimax_rule(problem: Problem) -> Rule:
     if game.rule.continue_above_z is None:
         return game.rule
     prior = _with_every_scale(game.rule_prior or game.worst_prior, float(problem.schedule.information[1]))
-    return solve(evolve(problem, prior=prior), backend="auto", tolerance=TOLERANCE).rule
+    return solve(evolve(problem, prior=prior), backend=backend_for(problem), tolerance=TOLERANCE).rule
 
 
 def _with_every_scale(prior: Atoms, first_information: float) -> Atoms:
@@ -66,7 +72,7 @@ def baseline_problem(sizes: Sequence[int], scale_free: bool = False) -> Problem:
 
 def _game(problem: Problem) -> Game:
     try:
-        return minimax(problem, backend="auto", tolerance=TOLERANCE)
+        return minimax(problem, backend=backend_for(problem), tolerance=TOLERANCE)
     except BracketError as error:
         return error.game
 

@@ -159,7 +159,9 @@ def _checked(planned: Design, plan: Design, found: Sequence[Found], has_baseline
             selections += [origin.selection for origin in batch.origins]
     for selection in {selection.table: selection for selection in selections}.values():
         _check_filter(plan, selection)
-    for table in {part.selection.table: 0 for part in found if part.selection and isinstance(part.batch, Summary)}:
+    for table in {
+        part.selection.table: 0 for part in found if part.selection and isinstance(part.batch, Summary)
+    }:
         if not table.has("mean"):
             _check_rate(plan, table.name)
     has_summaries = any(isinstance(batch, Summary) for batch in batches)

@@ -95,6 +95,17 @@ def test_a_log_with_a_ramp_and_drift_does_not_mislead(splits):
     assert result["plan"].dropped > 0.98
 
 
+def test_a_log_at_the_plans_splits_is_replayed_day_by_day():
+    table = pd.DataFrame({"day": np.arange(1800) // 300, "arm": ["a", "b"] * 900, "y": gaussian(1800, 0, 5)})
+    options = {"by": "day", "arm": "arm", "challenger": "b"}
+    replayed, decided = PLAN.backtest(table, resamples=2, **options).in_order, PLAN.decide(table, **options)
+    assert (replayed.action, replayed.items, replayed.z) == (
+        decided.action,
+        decided.items,
+        pytest.approx(decided.z),
+    )
+
+
 @pytest.mark.parametrize(
     ("new", "old", "cause"),
     [

@@ -22,6 +22,7 @@ from oabench._decisions.backtest import (
     refuse_running_totals,
     shortage_notes,
 )
+from oabench._decisions.control.allocation import mismatch_notes
 from oabench._decisions.control.contrast import Contrast, Terms, terms
 from oabench._decisions.control.deciding import ControlDecision, judge, running_totals
 from oabench._decisions.control.design import ControlDesign
@@ -117,12 +118,12 @@ def backtest(
     effect_sd = EFFECTS[-1] * per_effect if effect_sd is None else positive("effect_sd", effect_sd)
     designs = {"plan": plan, **rivals(plan, effect_sd / per_effect)}
     draws = _samplers(batches, resamples, np.random.default_rng(seed))
-    decision = evolve(judge(plan, _as_arms(list(_cut(plan, batches))), cumulative=False), warnings=())
+    decision = evolve(judge(plan, _replayed(plan, batches).arms, cumulative=False), warnings=())
     strategies = []
     for sizes, splits in dict.fromkeys((design.sizes, design.splits) for design in designs.values()):
         alike = {name: each for name, each in designs.items() if (each.sizes, each.splits) == (sizes, splits)}
         first = next(iter(alike.values()))
-        replayed = Trial(first, _as_arms(list(_cut(first, batches))), cumulative=False)
+        replayed = _replayed(first, batches)
         for name, ends in _resampled(alike, draws, truth.scale, whole.has_both_signs[-1]).items():
             in_order = (
                 (decision.action, decision.items) if name == "plan" else _in_order(alike[name], replayed)
@@ -150,6 +151,14 @@ def _as_arms(batches: Sequence[Pair]) -> Arms:
         [Found(Outcomes(values=new, source="The challenger")) for new, _ in batches],
         [Found(Outcomes(values=old, source="The control")) for _, old in batches],
     )
+
+
+def _replayed(plan: ControlDesign, batches: Sequence[Pair]) -> Trial:
+    """The log's own batches, if it has several at the plan's splits, and otherwise the plan's."""
+    logged = Trial(plan, _as_arms(batches), cumulative=False)
+    if len(batches) > 1 and not any(mismatch_notes(logged.allocations)):
+        return logged
+    return Trial(plan, _as_arms(list(_cut(plan, batches))), cumulative=False)
 
 
 def _cut(plan: ControlDesign, batches: Sequence[Pair]) -> Iterator[Pair]:

@@ -36,6 +36,7 @@ def draw(plan: ControlDesign, decision: ControlDecision | None, axes: Axes) -> N
             axes.annotate(
                 f"z = {z[-1]:.3g}", (items[-1], shown[-1]), (-8, 0), textcoords="offset points", ha="right"
             )
+    axes.update_datalim([(looks[0], -2), (looks[0], 2)])
     axes.margins(y=0.15)
     shade(axes, *ships, SHIP, below=False)
     shade(axes, looks, plan.continue_above_z, STOP, below=True)

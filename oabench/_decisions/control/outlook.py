@@ -8,6 +8,7 @@ from attrs import frozen
 
 from oabench._decisions.control.design import ControlDesign
 from oabench._decisions.control.simulation import needs_runs, simulated_endings
+from oabench._decisions.games import backend_for
 from oabench._problem.problem import Problem
 from oabench._solver.profile import Profile
 from oabench._solver.regret import profile
@@ -47,7 +48,7 @@ def problem_of(sizes: Sequence[int], splits: Sequence[float], ship_from: int) ->
 def profile_of(plan: ControlDesign, alpha: Floats) -> Profile:
     problem = problem_of(plan.sizes, plan.splits, plan.ship_from)
     rule = Rule.from_cutoffs(problem, continue_above_z=plan.continue_above_z, ship_above_z=plan.ship_above_z)
-    return profile(rule, alpha, backend="auto", tolerance=TOLERANCE)
+    return profile(rule, alpha, backend=backend_for(problem), tolerance=TOLERANCE)
 
 
 def endings(found: Profile) -> tuple[Floats, Floats]:
