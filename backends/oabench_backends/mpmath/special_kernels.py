@@ -1,7 +1,7 @@
 """Emitted by `python -m oabench_derivations`. Edit the derivations, never this file."""
 
 # fmt: off
-# ruff: noqa: E501
+# ruff: noqa: E501, RUF100
 
 from typing import Any
 

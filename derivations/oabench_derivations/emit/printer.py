@@ -12,7 +12,8 @@ from oabench_derivations.kernel import Kernel
 
 ELEMENTARY = ("asinh", "cosh", "exp", "log", "log1p", "sinh", "sqrt", "tanh")
 NOTICE = "Emitted by `python -m oabench_derivations`. Edit the derivations, never this file."
-AS_IT_IS = "# fmt: off\n# ruff: noqa: E501"  # `verify` compares the text, so a long line must stay whole
+# `verify` compares the text, so a long line must stay whole.
+AS_IT_IS = "# fmt: off\n# ruff: noqa: E501, RUF100"
 
 
 class Printer(CodePrinter):
