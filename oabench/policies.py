@@ -1,6 +1,10 @@
 """Bandit policies, for `oabench.simulate` or for live rewards through `start`.
 
 The first five are those of Auer, Cesa-Bianchi and Fischer (2002). All break ties at random.
+
+>>> import oabench as oa
+>>> oa.simulate([0.9, 0.8], UCB2(alpha=0.1), plays=100).policy
+'ucb2(alpha=0.1)'
 """
 
 import inspect

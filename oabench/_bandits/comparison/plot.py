@@ -3,11 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from oabench._bandits.comparison.line import Line
 from oabench._output.figures import colours
 from oabench._output.text import printable
 from oabench_backends.numerics.types import Floats
@@ -16,7 +16,7 @@ MOST_MULTIPLE = 12  # of the minimax value
 
 
 def draw_curves(
-    axes: Axes, alpha: Floats, value: float, entries: Sequence[Any], shown: Sequence[Any]
+    axes: Axes, alpha: Floats, value: float, entries: Sequence[Line], shown: Sequence[Line]
 ) -> None:
     """The first of `entries` in black, and those `shown`. A policy keeps its colour whichever they are."""
     best, most = entries[0], Counter[str]()

@@ -2,40 +2,24 @@
 
 from typing import TYPE_CHECKING, Any
 
-from attrs import field, frozen
+from attrs import frozen
 
+from oabench._bandits.comparison.line import Line
 from oabench._output.results import Picture
 from oabench._output.tables import table
 from oabench._output.text import counted, printable
-from oabench_backends.numerics.types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @frozen(eq=False, kw_only=True)
-class Standing:
-    """One policy. `multiple` is its Bayes risk over the optimum's, and `regret` runs over the asked rates.
+class Standing(Line):
+    """`multiple` is the Bayes risk over the optimum's, and `regret` runs over the ranking's `rates`."""
 
-    Errors are standard errors. If `exact`, the regrets have none.
-    """
-
-    policy: str
-    setting: str | None = None
-    tuned: bool = False
-    exact: bool
     bayes_risk: float
     bayes_error: float
-    multiple: float
-    worst_regret: float
-    worst_error: float
     worst_rates: tuple[float, ...]
-    regret: Floats = field(repr=False)
-    standard_error: Floats = field(repr=False)
-
-    @property
-    def label(self) -> str:
-        return f"{self.policy} ({self.setting})" if self.setting else self.policy
 
 
 @frozen(eq=False, repr=False)
@@ -61,8 +45,7 @@ class Ranking(Picture):
         header = ["policy", "setting", "Bayes risk", "× optimum", "worst regret", "at rates"]
         rows = (
             [
-                entry.policy,
-                (entry.setting or "") + ", tuned" * entry.tuned,
+                *entry._heading,
                 _estimate(entry.bayes_risk, entry.bayes_error),
                 f"{entry.multiple:.2f}",
                 _estimate(entry.worst_regret, entry.worst_error),

@@ -3,8 +3,9 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from attrs import asdict, field, frozen
+from attrs import asdict, frozen
 
+from oabench._bandits.comparison.line import Line
 from oabench._output.results import Result, Target, drawn
 from oabench._output.tables import table
 from oabench_backends.numerics.types import Floats
@@ -17,27 +18,11 @@ KEY = "Solid: exact. Dashed: simulated, ± 2 standard errors. Dotted: the minima
 
 
 @frozen(eq=False, kw_only=True)
-class Entry:
-    """One policy. `regret` runs over the comparison's `alpha`, and the worst is over all of Θ.
+class Entry(Line):
+    """`multiple` is the worst regret in Θ over the minimax value, and `regret` runs over `alpha`."""
 
-    `multiple` is the worst regret over the minimax value. Errors are standard errors, and 0 if `exact`.
-    """
-
-    policy: str
-    setting: str | None = None
-    tuned: bool = False
-    exact: bool
-    worst_regret: float
-    worst_error: float
-    multiple: float
     worst_alpha: float
     worst_beta: float
-    regret: Floats = field(repr=False)
-    standard_error: Floats = field(repr=False)
-
-    @property
-    def label(self) -> str:
-        return f"{self.policy} ({self.setting})" if self.setting else self.policy
 
 
 @frozen(eq=False, repr=False)
@@ -78,8 +63,7 @@ class Comparison(Result):
         header = ["policy", "setting", f"worst {self.measure}", "error", "× minimax", f"at {self.names[0]}"]
         rows = (
             [
-                entry.policy,
-                (entry.setting or "") + ", tuned" * entry.tuned,
+                *entry._heading,
                 f"{entry.worst_regret:.4g}",
                 "exact" if entry.exact else f"{entry.worst_error:.2g}",
                 f"{entry.multiple:.2f}",
