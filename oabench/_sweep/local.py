@@ -19,7 +19,8 @@ from oabench._sweep.cells import Cells
 from oabench._sweep.jobs import DEATH, Outcome, run_cell
 from oabench._sweep.threads import ONE_THREAD
 
-ENVIRONMENT = ONE_THREAD | {"TQDM_DISABLE": "1"}
+# A safe path keeps a user's file, such as signal.py, from standing in for a module as a worker starts.
+ENVIRONMENT = ONE_THREAD | {"TQDM_DISABLE": "1", "PYTHONSAFEPATH": "1"}
 
 
 def on_cores(

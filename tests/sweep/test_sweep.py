@@ -388,6 +388,12 @@ def test_an_unfinished_journal_of_the_first_release_is_finished(tmp_path):
         assert oa.sweep(RELEASED / "indices.toml", journal).resumed == 3
 
 
+def test_a_script_without_a_guard_sweeps_while_its_input_is_an_open_pipe(tmp_path):
+    (script := tmp_path / "script.py").write_text(f"import oabench\nprint(oabench.sweep({SOLVES}).failed)")
+    with subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.read().split() == [b"0"]
+
+
 def test_a_table_without_a_journal_is_kept(oabench, tmp_path):
     (tmp_path / "grid.toml").write_text(FILE.format(keys=""))
     (tmp_path / "grid.csv").write_text("my data")
