@@ -12,7 +12,7 @@ from ._decisions.baseline.backtesting import Backtest as Backtest
 from ._decisions.baseline.deciding import Decision as Decision
 from ._decisions.baseline.plan import Plan as Plan
 from ._decisions.control.backtesting import ControlBacktest as ControlBacktest
-from ._decisions.control.deciding import ControlDecision as ControlDecision
+from ._decisions.control.decision import ControlDecision as ControlDecision
 from ._decisions.control.plan import ControlPlan as ControlPlan
 from ._decisions.planning import plan as plan
 from ._decisions.plans import load_plan as load_plan

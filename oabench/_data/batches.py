@@ -16,6 +16,7 @@ from oabench._data.cells import Missing
 from oabench._data.moments import Moments
 from oabench._data.origin import Origin
 from oabench._errors import InputError
+from oabench._output.text import counted
 from oabench_backends.numerics.types import Floats
 
 NOT_BINARY = "is neither 0 nor 1, as a binary plan needs."
@@ -139,7 +140,7 @@ class Digest(Rows):
 class Outcomes(Rows):
     """A finite value for each item, with its denominator in a ratio, and a hash of its unit's label."""
 
-    values: Floats = field(repr=lambda values: f"<{len(values):,} values>")
+    values: Floats = field(repr=lambda values: f"<{counted(len(values), 'value')}>")
     per: Floats | None = field(default=None, repr=False)
     units: NDArray[np.uint64] | None = field(default=None, repr=False)
     metric: Metric = Metric()

@@ -10,6 +10,7 @@ from oabench._data.batches import NOT_BINARY, Batch, Digest, Outcomes, Summary, 
 from oabench._data.ledger import Ledger
 from oabench._data.moments import Moments, packet_means
 from oabench._errors import InputError
+from oabench._output.text import counted
 from oabench_backends.numerics.types import Floats
 
 FEWEST_ITEMS = 5  # of which it is news that one carries most of the variance
@@ -98,7 +99,7 @@ def _standing(totals: list[Tally]) -> Iterator[Tally]:
         first, most = first or total.so_far.n, max(most, total.so_far.n)
         if 0 < total.so_far.n < max(first, (1 - REVISION) * most):
             raise InputError(
-                f"Running totals cannot fall, but batch {number} has {total.so_far.n:,} items after "
+                f"Running totals cannot fall, but batch {number} has {counted(total.so_far.n, 'item')} after "
                 f"{most:,}. Put them in order, or give --per-batch."
             )
         last = total._replace(is_new=False) if total.so_far.n else last._replace(batch=Moments(), extremes=())

@@ -24,7 +24,8 @@ from oabench._decisions.backtest import (
 )
 from oabench._decisions.control.allocation import mismatch_notes
 from oabench._decisions.control.contrast import Contrast, Terms, terms
-from oabench._decisions.control.deciding import ControlDecision, judge, running_totals
+from oabench._decisions.control.deciding import judge, running_totals
+from oabench._decisions.control.decision import ControlDecision
 from oabench._decisions.control.design import ControlDesign
 from oabench._decisions.control.outlook import EFFECTS
 from oabench._decisions.control.rivals import rivals

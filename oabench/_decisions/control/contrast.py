@@ -181,7 +181,11 @@ class Contrast:
         is_sparse = (events > 0.99) & (events < FEWEST_EVENTS) & np.logical_not(self.has_both_signs)
         applies = (self.ratio < SLOPES[0]) & (floor > 0) & ~is_sparse & ~self.is_binary
         strict = _over(self.gain - SLOPES[0] * (self.standard_error - floor), floor)
-        return self._normal(np.where(applies, strict, self.ratio))
+        # Past every cutoff, it would only make z a strange figure to read.
+        enough = min(cutoff for cutoff in self.plan.continue_above_z if cutoff > -np.inf) - 0.5
+        return np.where(
+            applies, np.minimum(np.maximum(self._normal(strict), enough), self.evidence), self.evidence
+        )
 
     @property
     def _certain(self) -> Any:

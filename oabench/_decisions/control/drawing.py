@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from oabench._decisions.control.deciding import ControlDecision
+from oabench._decisions.control.decision import ControlDecision
 from oabench._decisions.control.design import ControlDesign
 from oabench._decisions.drawing import (
     NEUTRAL,

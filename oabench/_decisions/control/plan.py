@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from attrs import frozen
 
-from oabench._decisions.control.deciding import ControlDecision, decide
+from oabench._decisions.control.deciding import decide
+from oabench._decisions.control.decision import ControlDecision
 from oabench._decisions.control.design import ControlDesign
 from oabench._decisions.intake import Arrival, sources_in, take_in_arms
 from oabench._output.files import PathLike
