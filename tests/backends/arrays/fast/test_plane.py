@@ -26,6 +26,7 @@ from oabench_backends.progress import watched
 FOUR = [(0.036, 0.733, 0.157), (-7.338, 0.266, 0.04), (0.856, 0.159, 0.367), (-2.848, 0.887, 0.436)]
 GAP = oa.Atoms([(7.23, 0.0839, 0.13), (-8.27, 0.136, 0.51), (7.43, 1, 0.36)])
 SMALL_BAD = [(9.8, 1, 0.002), (-9.7, 1, 0.338), (0.29, 1, 0.297), (8.1, 1, 0.295), (-2.76, 0.1, 0.068)]
+GRAZING = [(-2.554, 1, 0.5808), (1.845, 1, 0.41872), (-11.57, 0.0105, 8e-5), (-10.01, 0.0105, 4e-4)]
 schedules = st.builds(
     lambda first, growth, batches: (
         np.geomspace(first, min(first * growth, 1500), batches).round().astype(int).tolist()
@@ -132,6 +133,7 @@ def test_risks_known_from_elsewhere(atoms, packets, risk, within):
         ([(1, 1, 0.5), (-1, 0.005, 0.5)], [5] * 12),
         ([(1, 1, 0.5), (-1, 1e-6, 0.5)], [5] * 12),
         ([(1.5, 1, 0.5), (-1.5, 0.25, 0.5)], [2, 3, 60]),  # the first boundary runs below s = 0
+        (GRAZING, [2, 5, 12, 28, 64]),  # it runs just below s = 0 before its first crossing
         (SMALL_BAD, [7] * 15),  # values move between the lattices of two scales
     ],
 )

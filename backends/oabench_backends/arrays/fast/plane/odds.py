@@ -58,8 +58,10 @@ def rule(trace: Trace, bottoms: Mapping[int, Floats]) -> list[Boundary]:
     layout, schedule = trace.layout, trace.layout.schedule
     marks = _seen(trace)
     along = [_along_bottom(layout, k, *losses) for k, losses in bottoms.items()]
+    # Before a stage's first crossing too, the boundary may run just below s = 0 while the bar changes.
+    is_open = ~marks.covered | (marks.place.imag == 0)
     marks = marks.merged(
-        *(each.some(~marks.covered[marks.place.searchsorted(each.place, "right") - 1]) for each in along)
+        *(each.some(is_open[marks.place.searchsorted(each.place, "right") - 1]) for each in along)
     )
     marks = marks.merged(*_unseen(layout, marks))
     marks = marks.some(~np.isnan(marks.bar))
