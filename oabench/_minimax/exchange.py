@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 from oabench._minimax.background import Background
 from oabench._minimax.bracket import LIGHT, LOWER_SHARE, UPPER_SHARE, Bracket, Candidate
 from oabench._minimax.curvature import Curvature
-from oabench._minimax.iterate import NEIGHBOURHOOD, SAME_PLACE, Strategies
+from oabench._minimax.iterate import NEIGHBOURHOOD, SAME_PLACE, Strategies, peak_widths
 from oabench._minimax.newton import Newton
 from oabench._minimax.oracle import Oracle
 from oabench._minimax.prior import Prior
@@ -63,7 +63,7 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
         stalled = min(gaps[-PATIENCE:]) > min(gaps[:-PATIENCE], default=math.inf) / 2
         if bracket.closed or stalled:
             break
-        joined = _with_peaks(guess.prior, worst, bracket.lower + width / 2)
+        joined = _with_peaks(oracle, guess.prior, worst, bracket.lower + width / 2)
         if len(joined) > len(guess.prior):
             guess = evolve(guess, prior=joined)
             width = max(least_width, min(width, gaps[-1] / NARROWING))
@@ -74,12 +74,12 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
     return guess
 
 
-def _with_peaks(prior: Prior, worst: WorstCase, level: float) -> Prior:
+def _with_peaks(oracle: Oracle, prior: Prior, worst: WorstCase, level: float) -> Prior:
     """With an atom at each peak that has none, if its excess over `level` is a tenth of the largest."""
     region, excesses = worst.region, worst.heights - level
     for alpha, beta, excess in zip(worst.alpha, worst.beta, excesses, strict=True):
         places = region.places(np.append(prior.alpha, alpha), np.append(prior.beta, beta))
-        distances = (np.abs(places[:-1] - places[-1]) / region.widths(places[-1])).max(axis=1)
+        distances = (np.abs(places[:-1] - places[-1]) / peak_widths(oracle, region, places[-1])).max(axis=1)
         if excess > max(excesses[0] / 10, 0) and distances.min() > SAME_PLACE:
             # Beside an atom, a peak needs more weight to count. Taking it from there keeps the balance.
             weights, nearest = (

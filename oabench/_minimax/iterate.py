@@ -16,6 +16,7 @@ from oabench._minimax.region import Region
 from oabench_backends.numerics.types import Floats
 
 NEIGHBOURHOOD = 0.1  # where an atom's model is trusted, in widths of a peak
+FEW_PACKETS = 2  # in the first batch, with which the density of s is infinite at 0
 SAME_PLACE = 0.01  # likewise: atoms or peaks so close are one
 
 
@@ -38,12 +39,27 @@ class Strategies:
         return evolve(self, places=self.places.clip(*region.box))
 
 
+def best_response(oracle: Oracle, prior: Prior) -> Response:
+    """With few packets, a first pass may miss the thin sets of states where a light atom decides."""
+    has_thin_sets = oracle.schedule.packets[0] <= FEW_PACKETS and prior.beta.min() < prior.beta.max()
+    return (evolve(oracle, checked=True) if has_thin_sets else oracle).best_response(prior)
+
+
+def peak_widths(oracle: Oracle, region: Region, places: Floats) -> Floats:
+    """A rule that uses s can single out an atom. Its peak is then only as wide as the first batch's noise."""
+    widths = region.widths(places)
+    if not region.has_one_variance:
+        alpha, beta = region.points(places)
+        widths[..., 0] /= np.sqrt(np.maximum((1 + alpha**2 / beta) * oracle.schedule.share[0], 1))
+    return widths
+
+
 class Stencil:
     """Central differences around each atom, `spacing` widths of a peak apart."""
 
-    def __init__(self, region: Region, places: Floats, spacing: float) -> None:
+    def __init__(self, region: Region, places: Floats, widths: Floats, spacing: float) -> None:
         self.axes = 1 if region.has_one_variance else 2
-        self.widths = region.widths(places)
+        self.widths = widths
         offsets, to_terms, orders = _differences(self.axes)
         self._to_terms = to_terms / spacing**orders
         self.alpha, self.beta = region.points(places[:, None] + spacing * self.widths[:, None] * offsets)
@@ -88,8 +104,9 @@ class Iterate:
         prior, weights = strategies.prior(region), strategies.weights
         scale = float(weights @ (np.abs(prior.alpha) + np.sqrt(prior.beta)))
         # A central difference over h misplaces a peak by h², and so loses h⁴ of its height.
-        stencil = Stencil(region, strategies.places, min((aim / scale) ** 0.25 / 3, NEIGHBOURHOOD / 5))
-        response, axes, count = oracle.best_response(prior), stencil.axes, len(weights)
+        spacing = min((aim / scale) ** 0.25 / 3, NEIGHBOURHOOD / 5)
+        stencil = Stencil(region, strategies.places, peak_widths(oracle, region, strategies.places), spacing)
+        response, axes, count = best_response(oracle, prior), stencil.axes, len(weights)
         both = (stencil, last.stencil) if last else (stencil,)
         alpha, beta = np.concatenate([one.alpha for one in both]), np.concatenate([one.beta for one in both])
         values, _ = oracle.criterion(response.boundaries, alpha, beta)

@@ -16,7 +16,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from oabench._minimax.curvature import Curvature
-from oabench._minimax.iterate import SAME_PLACE, Iterate, Strategies
+from oabench._minimax.iterate import SAME_PLACE, Iterate, Strategies, best_response
 from oabench._minimax.oracle import Oracle
 from oabench._minimax.region import Region
 from oabench._minimax.step import Step, best_step, free_unknowns, gradient
@@ -77,7 +77,7 @@ class Newton:
         def shift(unknown: int) -> Floats:
             change = np.zeros(free.shape)
             change.flat[unknown] = size
-            response = self.oracle.best_response(now.moved(change, 0.0).prior(self.region))
+            response = best_response(self.oracle, now.moved(change, 0.0).prior(self.region))
             values, _ = self.oracle.criterion(response.boundaries, now.stencil.alpha, now.stencil.beta)
             return now.shift_to(values) / size
 
