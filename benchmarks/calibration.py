@@ -38,11 +38,15 @@ def log_uniform(rng: Rng, low: float, high: float, size: int | None = None) -> A
     return np.exp(rng.uniform(math.log(low), math.log(high), size))
 
 
-def schedule(rng: Rng, most_batches: int) -> list[int]:
-    """Equal or growing batches of 2 to 1,000 packets. Half start with few, which is the hard kind."""
+def schedule(rng: Rng, most_batches: int, single: bool = False) -> list[int]:
+    """Equal or growing batches of 2 to 1,000 packets. Half start with few, which is the hard kind.
+
+    If `single`, they are scaled down to start with one.
+    """
     batches, first = int(log_uniform(rng, 2, most_batches + 1)), log_uniform(rng, 2, rng.choice([12, 1000]))
     last = first if rng.random() < 0.6 else log_uniform(rng, first, 1000)
-    return np.geomspace(first, last, batches).astype(int).clip(2).tolist()
+    sizes = np.geomspace(first, last, batches).astype(int).clip(2)
+    return (sizes // sizes[0] if single else sizes).tolist()
 
 
 def atoms(rng: Rng, ratio: float) -> oa.Atoms:
@@ -70,9 +74,9 @@ PRIORS: dict[str, Callable[[Rng], Any]] = {
 }
 
 
-def solve_trial(seed: int) -> Trial:
+def solve_trial(seed: int, single: bool = False) -> Trial:
     rng, kind = np.random.default_rng([0, seed]), list(PRIORS)[seed % len(PRIORS)]
-    problem = oa.Problem(packets=schedule(rng, 50), prior=PRIORS[kind](rng), first_batch="forced")
+    problem = oa.Problem(packets=schedule(rng, 50, single), prior=PRIORS[kind](rng), first_batch="forced")
 
     def risk(tolerance: float, judging: bool) -> tuple[float, float]:
         found = oa.solve(problem, tolerance=tolerance, reduce=not (judging and kind == "one variance"))
@@ -140,10 +144,10 @@ def function(rng: Rng, kind: str) -> Drawn:
 RULES = ("saved", "steep", "jump in x", "jump in s", "randomised")
 
 
-def regret_trial(seed: int) -> Trial:
+def regret_trial(seed: int, single: bool = False) -> Trial:
     rng, kind = np.random.default_rng([1, seed]), RULES[seed % len(RULES)]
     problem = oa.Problem(
-        packets=schedule(rng, 12), prior=atoms(rng, rng.choice([10, 1000])), first_batch="forced"
+        packets=schedule(rng, 12, single), prior=atoms(rng, rng.choice([10, 1000])), first_batch="forced"
     )
     alpha, beta, drawn = rng.uniform(-5, 5), log_uniform(rng, 0.3, 1.3), function(rng, kind)
     if kind == "saved":
@@ -155,7 +159,7 @@ def regret_trial(seed: int) -> Trial:
         rule = drawn.rule(problem)
 
     def regret(tolerance: float, judging: bool) -> tuple[float, float]:
-        if judging and kind != "saved" and problem.batches == 2:
+        if judging and kind != "saved" and problem.batches == 2 and not single:
             return drawn.regret_of_two_batches(problem, alpha, beta)
         found = oa.profile(rule, alpha, beta, tolerance=tolerance)
         return float(found.regret), found.error
@@ -217,6 +221,7 @@ def main(
     solves: int = 2000,
     regrets: int = 500,
     seed: Annotated[int, typer.Option(help="Of the first trial. Each later one has the next.")] = 0,
+    single: Annotated[bool, typer.Option(help="Start each schedule with a single packet.")] = False,
 ) -> None:
     """Exits with 3 if a job is refused, or misses the truth by more than its error."""
     jobs = [
@@ -224,7 +229,7 @@ def main(
         for trial, count in ((solve_trial, solves), (regret_trial, regrets))
         for i in range(count)
     ]
-    if not report(trial(own) for trial, own in tqdm(jobs, leave=False, disable=None)):
+    if not report(trial(own, single) for trial, own in tqdm(jobs, leave=False, disable=None)):
         raise typer.Exit(3)
 
 

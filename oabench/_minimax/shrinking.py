@@ -6,7 +6,7 @@ A rule that ignores s fails at a small β only because its thresholds b are then
 
 which is b where s fits the largest variance, and a threshold on the t statistic where s rules it out. The
 risk is stationary in a Bayes rule's thresholds, so at the largest variance it rises only by about the mean
-square of the shrinking. Each sₖ is as high as that cost allows.
+square of the shrinking. Each sₖ is as high as that cost allows. After one packet s is 0, and so is sₖ.
 """
 
 import math
@@ -24,7 +24,8 @@ HALVINGS = 16
 
 def shrinking(schedule: Schedule, variance: float, cost: float) -> Floats:
     """sₖ and pₖ, a row a stage, at which the mean square of the shrinking at `variance` is `cost`."""
-    dof = np.array(schedule.used[1:])[:, None] - 1.0
+    seen = np.array(schedule.used[1:])[:, None] - 1.0
+    dof = np.maximum(seen, 1)
     # A transition as wide as the sd of log s gives the most slope along β for its cost.
     power, depth = np.sqrt(dof / 2), -math.log(cost / 10)
     # Below its mode, the density of log s falls as a Gaussian and then as an exponential.
@@ -35,11 +36,11 @@ def shrinking(schedule: Schedule, variance: float, cost: float) -> Floats:
         trial = start + 2 * reach / 2**halving
         squares = (1 - Shrunk.factor(s, np.exp(trial), power)) ** 2
         start = np.where((density * (squares - cost)).sum(axis=1, keepdims=True) < 0, trial, start)
-    return np.hstack([variance * dof * np.exp(start), power])
+    return np.hstack([variance * seen * np.exp(start), power])
 
 
 def shrunk(thresholds: Sequence[Boundary], schedule: Schedule, table: Floats) -> list[Boundary]:
     return [
-        Shrunk(b.x, start, power, t) if isinstance(b, Level) and 0 < abs(b.x) < math.inf else b
+        Shrunk(b.x, start, power, t) if start and isinstance(b, Level) and 0 < abs(b.x) < math.inf else b
         for b, (start, power), t in zip(thresholds, table.tolist(), schedule.elapsed[1:], strict=True)
     ]

@@ -120,9 +120,8 @@ class Layout:
         """The means at which both losses count, on the rows between each of `lows` and `highs`."""
         mixture, good = self.mixture, self.mixture.alpha > 0
         dof, t = self.used[k, None] - 1.0, self.elapsed[k, None]
-        bulk = dof * mixture.variances
-        nearest = np.minimum(np.maximum(bulk, lows[:, None]), highs[:, None])
-        depths = -math.log(self.resolution.tail) - 1.75 - dof * surprise(nearest / bulk)
+        nearest = np.minimum(np.maximum(dof * mixture.variances, lows[:, None]), highs[:, None])
+        depths = -math.log(self.resolution.tail) - 1.75 - surprise(nearest / mixture.variances, dof)
         # Equal shares of the tail for each variance, as far as its atoms are as heavy as its heaviest.
         heaviest = np.zeros(len(mixture.variances))
         np.maximum.at(heaviest, mixture.group, mixture.stakes)
@@ -175,7 +174,7 @@ class Layout:
         # A smaller variance counts as far as this one's data can look like it (Chernoff's information).
         depth = self.resolution.refinement - math.log(UNRESOLVED * self.resolution.tail)
         ratios = (sds[start] / sds[:start]) ** 2
-        share = 1 - self.used[k + 1, None] * surprise(np.log(ratios) / (ratios - 1)) / depth
+        share = 1 - self.used[k + 1, None] * surprise(np.log(ratios) / (ratios - 1), 1) / depth
         sd = (sds[:start] / np.maximum(share, 1e-9)).min(axis=1, initial=WIDEST_SCALE * sds[start])
         for_smaller = rounded(sd / np.sqrt(self.survey.precisions[k]) / self.nodes_per_sd, self.unit)
         return np.minimum(self._spacing(sds[start], self.survey.precisions[k], k + 1), for_smaller)

@@ -65,7 +65,9 @@ def rule(trace: Trace, bottoms: Mapping[int, Floats]) -> list[Boundary]:
     )
     marks = marks.merged(*_unseen(layout, marks))
     marks = marks.some(~np.isnan(marks.bar))
-    marks = marks.some(np.abs(np.diff(marks.place, prepend=0)) > 1e-9 * marks.place.imag)
+    # Of marks at one place the first stays, and it ends a piece if any of them does.
+    (distinct,) = np.nonzero(np.abs(marks.place - np.append(0, marks.place[:-1])) > 1e-9 * marks.place.imag)
+    marks = marks.some(distinct)._replace(inner=np.logical_and.reduceat(marks.inner, distinct))
 
     ends, values = marks.some(~marks.inner), _fitted(marks)
     roots, bars = ends.place.imag.tolist(), ends.bar.tolist()

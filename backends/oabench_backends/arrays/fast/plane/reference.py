@@ -13,6 +13,7 @@ from oabench_backends.host import kernels
 from oabench_backends.numerics.types import Array, Floats, Indices
 
 BIN = 1.0  # in log β, per 1/√packets
+NO_DOF = 1e-30  # keeps formulas at their limits after a single packet, when s is 0
 FAINTEST = -200.0  # the log of a number that is as good as 0, and still quick to work with
 # The columns of a law. A log likelihood, against the largest variance's, is linear in s and in its degrees
 # of freedom, with the first two as its slopes.
@@ -81,7 +82,7 @@ class Reference:
         A node at s = 0 stands for what lies beside it, so its mass is not 0.
         """
         beside = self.variances[0] / 2
-        exponent = dof * surprise((s + beside) / (dof * self.variances[-1])) - beside / self.variances[-1] / 2
+        exponent = surprise((s + beside) / self.variances[-1], dof) - beside / self.variances[-1] / 2
         result: Floats = np.exp(np.minimum(log_likelihood - exponent, 0))
         return result
 
@@ -106,14 +107,14 @@ def weigh(law: Floats, s: Floats, dof: Floats | float) -> tuple[Floats, Floats]:
     return odds, top + np.log(total)
 
 
-def surprise(ratio: Floats) -> Floats:
-    """Chernoff's exponent, per degree of freedom, for a χ² that is `ratio` times its mean."""
-    result: Floats = (ratio - 1 - np.log(ratio + 1e-300)) / 2
+def surprise(chi_squared: Floats, dof: Floats | float) -> Floats:
+    """Chernoff's exponent for that value of χ²(dof)."""
+    result: Floats = (chi_squared - dof - dof * np.log(chi_squared / (dof + NO_DOF) + 1e-300)) / 2
     return result
 
 
 def chi_quantile(dof: Floats | float, z: Floats | float) -> Floats:
     """√χ²(dof) at z standard deviations, by the cube-root approximation, which errs on the wide side."""
-    variance = 2 / (9 * dof)
+    variance = 2 / (9 * dof + NO_DOF)
     result: Floats = np.sqrt(dof * np.maximum(1 - variance + z * np.sqrt(variance), 0) ** 3)
     return result

@@ -181,28 +181,34 @@ class RuleMesh:
     def _inherited(self, plain: Tested, own: Tested) -> dict[int, Tested]:
         inherited: dict[int, Tested] = {}
         for k in tracked(range(len(self.lattices) - 1, 0, -1), "Meshes"):
-            later, narrow = (
-                (own.of_stage(k + 1), inherited.get(k + 1)),
-                SMOOTHING ** (1 - self.schedule.packets[k]),
-            )
-            if sharp := [tested for tested in later if tested and self._widths(tested).min() < narrow]:
-                inherited[k] = self._halved(*plain.of_stage(k)[:3], self._after_batch(k, sharp))
+            packets, later = self.schedule.packets[k], (own.of_stage(k + 1), inherited.get(k + 1))
+            # What is inherited twice has been smoothed at least by the move of the mean in between.
+            steps = [
+                (tested, max(packets - 1, moves))
+                for moves, tested in enumerate(later)
+                if tested and self._widths(tested).min() < SMOOTHING ** (1 - packets)
+            ]
+            if steps:
+                inherited[k] = self._halved(*plain.of_stage(k)[:3], self._after_batch(k, steps))
         return inherited
 
-    def _after_batch(self, k: int, later: list[Tested]) -> Callable[[Indices, Floats, Floats], Floats]:
-        arithmetic, dof, steps = self.arithmetic, np.array([self.schedule.packets[k] - 1]), []
-        for tested in later:
-            rows = tested.rows()
+    def _after_batch(
+        self, k: int, later: list[tuple[Tested, int]]
+    ) -> Callable[[Indices, Floats, Floats], Floats]:
+        """Each of the `later` tests comes with the degrees of freedom of the rise in s before it."""
+        arithmetic, steps = self.arithmetic, []
+        for tested, rise in later:
+            rows, dof = tested.rows(), np.array([rise])
             whole = Runs.of(rows, np.array([0]), np.array([len(rows.panels)]))
             deviations = Deviations(arithmetic, self.resolution, self.reference, rows, dof)
-            steps.append((deviations, whole, arithmetic.to_device(tested.values.reshape(-1, 3))))
+            steps.append((deviations, dof, whole, arithmetic.to_device(tested.values.reshape(-1, 3))))
 
         def means(stage: Indices, low: Floats, high: Floats) -> Floats:
             s, seen = panel_nodes(low, high).ravel(), np.array([self.schedule.used[k]])
             batch = np.zeros(len(s), np.intp)
             total = sum(
                 step.matrix(step.origins(s, batch, seen, dof, whole), values.shape[0]) @ values
-                for step, whole, values in steps
+                for step, dof, whole, values in steps
             )
             return arithmetic.to_host(total).reshape(len(low), DEGREE + 1, 3)
 

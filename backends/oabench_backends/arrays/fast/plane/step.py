@@ -84,7 +84,9 @@ class Deviations:
         """u has one of the `dofs`."""
         self.arithmetic, self._dofs = arithmetic, np.array(sorted(set(dofs.tolist())))
         ends = chi_quantile(self._dofs[:, None], np.array([-resolution.reach, resolution.reach])).tolist()
-        spans = [_spans(reference, low, high, resolution) for low, high in ends]
+        # After one packet u is 0, which any law on so short a span comes to.
+        point = [(0.0, 1e-20 * float(reference.sds[0]))]
+        spans = [_spans(reference, low, high, resolution) if high else point for low, high in ends]
         most = max(map(len, spans), default=1)
         padded = np.reshape([own + [(0.0, 0.0)] * (most - len(own)) for own in spans], (-1, most, 2))
         tables = reference.law, padded, _gauss_rule(GAUSS), rows.panels, TO_POWERS
@@ -92,7 +94,8 @@ class Deviations:
 
     def origins(self, s: Floats, batch: Indices, seen: Indices, dof: Indices, after: Runs) -> Array:
         """Each s takes the numbered `batch`. The other arguments have an entry for each of those."""
-        columns = np.array([seen, seen, after.start, after.end, dof, self._dofs.searchsorted(dof)], float)
+        laws = np.maximum(dof, 1), self._dofs.searchsorted(dof)
+        columns = np.array([seen, seen, after.start, after.end, *laws], float)
         table = columns.T[batch]
         table[:, 0] = s
         return self.arithmetic.to_device(table)
