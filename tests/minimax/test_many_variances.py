@@ -103,7 +103,8 @@ def test_the_command_says_how_the_rule_was_made(oabench, tmp_path):
     [
         game_of([2, 25], first_batch="forced", alpha=(-2.58, 1.06), beta=(0.5, 2)),
         game_of([5] * 12, alpha=(-0.1, 50), beta=(0.5, 1)),
-        game_of([41] * 3, first_batch="forced", alpha=(-2.65, 3.29), beta=(0.03, 1)),
+        # The smaller variances add only 5e-7 here.
+        evolve(game_of([41] * 3, first_batch="forced", alpha=(-2.65, 3.29), beta=(0.03, 1)), tolerance=2e-7),
     ],
     ids=["two batches", "lopsided", "positive thresholds"],
 )
@@ -122,6 +123,14 @@ def test_a_steep_ramp_does_better_than_the_scale_free_rule():
     game = oa.minimax(game_of([5, 12, 27, 64, 147, 342], "avoidable", beta=(0.014, 1)))
     assert 0.4230887 < game.lower <= game.upper < min(0.42485, game.lower + 1e-6)
     assert_upper_bound_holds(game, 1e-6)
+
+
+@slow
+def test_a_first_batch_of_two_packets():
+    game = oa.minimax(game_of([2, 5, 12, 28, 64], "avoidable", beta=(0.0105, 1)))
+    assert_brackets(game, 0.4137444, 1e-6)
+    alpha, beta = np.linspace(-14, -8, 61), np.geomspace(0.0105, 0.06, 12)[:, None]
+    assert criterion_of(game.rule, alpha, beta, 1e-5).max() <= game.upper + 1e-5
 
 
 @slow

@@ -30,7 +30,7 @@ from oabench_backends.progress import tracked
 PANELS_PER_SD = 0.28  # of s, before any halving
 ALLOWED, TIGHTENING = 1000.0, 25.0  # for one panel at first, in tails; and for each refinement
 MOST_HALVINGS = 45
-MOST_PANELS = 300  # at one stage
+MOST_PANELS = 1000  # at one stage. Each kink of a rule takes about ten.
 BLOCK = 2**16  # panels times means at a time: enough to repay the calls, and a fraction of a second
 SMOOTHING = 3.5  # each packet of a batch hides from the stage before what needs panels so many times narrower
 
