@@ -40,7 +40,7 @@ def minimax(problem: Problem, *, time_limit: float | None = None, **settings: Un
     if not isinstance(problem, Problem):
         raise InputError("minimax takes a Problem. Read one from a file with read_problem.")
     seconds = math.inf if time_limit is None else positive("time_limit", time_limit)
-    solver = Solver.of(problem.overridden(settings), problem.units)
+    solver = Solver.of(problem.settings.overridden(settings), problem.units)
     solver.require(problem.schedule.model, Feature.MINIMAX, *[Feature.DIGITS] * bool(solver.digits))
     long = solver if solver.quadrature == "precise" else None
     if long:  # it starts from the game in doubles

@@ -20,7 +20,7 @@ from oabench_backends.model.two_arms import TwoArmSchedule
 from oabench_backends.numerics.types import Real
 
 MOST_BATCHES = 10_000
-MOST_TWO_ARM_BATCHES = 1_000
+MOST_TWO_ARM_BATCHES = 250
 MOST_PACKETS = 10**10
 MOST_PACKET_SIZE = 10**12
 ABSOLUTE_SD = 100  # of all items' successes; beyond it a tolerance grows with it, as the risks do
@@ -80,8 +80,6 @@ class Problem(Settings):
             )
         if self.outcome == "bernoulli" and self.packet_size > 1:
             raise InputError("With Bernoulli outcomes a packet is one item. Drop packet_size.")
-        if self.reduce is False and (self.incumbent, self.outcome) != ("known", "gaussian"):
-            raise InputError(f"The model of {self.model.name} does not offer reduce = false: it has no s.")
         if min(self.sizes) == 1 and self.outcome == "gaussian" and len(set(self.variances or ())) != 1:
             raise InputError("packets must be at least 2, unless the variance is known.")
         if self.incumbent == "unknown":
@@ -125,7 +123,11 @@ class Problem(Settings):
     def _forcing_key(self) -> str:
         return "incumbent" if self.incumbent != "known" else "criterion" * (self.criterion == "avoidable")
 
-    @property
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(**{key: getattr(self, key) for key in fields_dict(Settings)})
+
+    @cached_property
     def model(self) -> Model:
         return model_of(self.incumbent, self.outcome, {key: getattr(self, key) for key in MODEL_KEYS})
 

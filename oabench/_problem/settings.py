@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 AUTOMATIC = "auto"
 DEFAULT_TOLERANCE = 1e-6
 MOST_DIGITS = 200
+WITHOUT_S = (Feature.CONTROL, Feature.TWO_ARMS, Feature.COUNTS, Feature.TWO_COUNTS)
 
 
 class Overrides(TypedDict, total=False):
@@ -134,6 +135,8 @@ class Solver:
 
     def require(self, *features: Feature) -> None:
         for feature in features:
+            if not self.reduce and feature in WITHOUT_S:
+                raise InputError(f"The model of {feature.value} does not offer reduce = false: it has no s.")
             if feature not in self.method.offers:
                 raise self._refusal(feature)
 

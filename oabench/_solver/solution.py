@@ -77,7 +77,7 @@ class Solution(Picture):
         from oabench._solver.value import value
 
         problem = self.rule.problem
-        solver = Solver.of(problem.overridden(settings), problem.units)
+        solver = Solver.of(problem.settings.overridden(settings), problem.units)
         return value(problem, invariant_prior(problem, solver.tolerance), solver, k, x, s)
 
     def rows(self) -> list[dict[str, Any]]:
@@ -104,7 +104,7 @@ def solve(problem: Problem, **settings: Unpack[Overrides]) -> Solution:
     if not isinstance(problem, Problem):
         raise InputError("solve takes a Problem. Read one from a file with read_problem.")
     units, schedule = problem.units, problem.schedule
-    solver = Solver.of(problem.overridden(settings), units)
+    solver = Solver.of(problem.settings.overridden(settings), units)
     prior = invariant_prior(problem, solver.tolerance)
     estimate = bayes(solver, schedule, prior, problem.forced)
     stop, go = estimate.values

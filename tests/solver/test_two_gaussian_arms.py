@@ -1,6 +1,9 @@
 """A concurrent control, two unknown Gaussian arms, and the normal prior."""
 
+import csv
 import math
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -233,6 +236,7 @@ def test_rules_are_saved_whole(incumbent, tmp_path):
         (lambda: oa.Problem(packets=[5, 5], split=0.5), 'split is for incumbent = "concurrent"'),
         (lambda: oa.Problem(packets=[5, 6], incumbent="unknown"), "unequal batches"),
         (lambda: oa.solve(arms(3, prior=pair(1)), quadrature="paper"), "does not offer two Gaussian arms"),
+        (lambda: oa.solve(arms(3, prior=pair(1)), reduce=False), "it has no s"),
         (lambda: oa.solve(arms(3, prior=pair(1))).rule.continues(2, 0), "Use `plays_first`"),
         (lambda: oa.Rule.from_cutoffs(control(packets=[5, 5]), [0], [1]), "equal to that at the last look"),
         (lambda: oa.Rule.from_function(arms(3), lambda k, x, s: x > 0), "rules made from functions"),
@@ -241,3 +245,16 @@ def test_rules_are_saved_whole(incumbent, tmp_path):
 def test_what_is_not_offered_is_refused_by_name(job, cause):
     with pytest.raises(oa.InputError, match=cause):
         job()
+
+
+def test_the_published_values_of_two_arms():
+    page = Path(__file__).parents[2] / "docs" / "two-arms.md"
+    shown = dict(re.findall(r"^\| (\d+) \| ([\d.]+) ", page.read_text(encoding="utf-8"), re.MULTILINE))
+    with page.with_name("two-arm-values.csv").open() as file:
+        found = {
+            row["batches"]: (float(row["lower"]) + float(row["upper"])) / 2 for row in csv.DictReader(file)
+        }
+    assert shown == {batches: f"{value:.6f}" for batches, value in found.items()}
+    for batches in (3, 12, 25):
+        game = oa.minimax(arms(batches, parameters=oa.Parameters(alpha=(-5, 5))))
+        assert game.upper == pytest.approx(found[str(batches)], abs=1e-6)

@@ -66,7 +66,7 @@ class ArmsBackward:
             1 + walk.slopes.shape[0],
         )
         self.floor = resolution.floor(stages, walk.size)
-        self.memory = 4 * atoms * stages * int(self.lines.widths.max()) + 120 * len(h)
+        self.memory = (8 * stages + 4 * atoms) * int(self.lines.widths.max()) + 120 * len(h)
         self.work = self._moves.work + 1e-8 * atoms * float(self.lines.widths.sum())
 
     def _most(self, k: int, column: int) -> int:

@@ -27,15 +27,17 @@ LAST_STEP = 1e-4  # of a cell: Newton's method leaves about its square
 NEGLIGIBLE = 1e-30  # beside losses of 1 where they break even
 
 
-def _newton_step(logs: Floats1, slopes: Floats1, good: int, count: int, u: float, futures: Floats1) -> float:
-    """For log(gain/cost) at u. `futures` has a log and a slope for the cost's f, and for the gain's."""
-    top_gain, top_cost = futures[2], futures[0]
+def _newton_step(
+    logs: Floats1, slopes: Floats1, good: int, count: int, u: float, f1: float, d1: float, f2: float, d2: float
+) -> float:
+    """For log(gain/cost) at u. `f1` and `f2` are the futures' logarithms, and `d1` and `d2` their slopes."""
+    top_gain, top_cost = f1, f2
     for atom in range(good):
         top_gain = max(top_gain, logs[atom] + slopes[atom] * u)
     for atom in range(good, count):
         top_cost = max(top_cost, logs[atom] + slopes[atom] * u)
-    gain, cost = math.exp(futures[2] - top_gain), math.exp(futures[0] - top_cost)
-    rise, fall = gain * futures[3], cost * futures[1]
+    gain, cost = math.exp(f1 - top_gain), math.exp(f2 - top_cost)
+    rise, fall = gain * d1, cost * d2
     for atom in range(good):
         term = math.exp(logs[atom] + slopes[atom] * u - top_gain)
         gain, rise = gain + term, rise + term * slopes[atom]
@@ -58,19 +60,19 @@ def _root_in_cell(
 ) -> float:
     """`powers` give log f in the cell, for so many sides. Without atoms, they give the saving."""
     place, low, high = guess, 0.0, 1.0
-    futures = scratch(4)
-    futures[2], futures[3] = -math.inf, 0.0
     for _ in range(MOST_STEPS):
-        for side in range(sides):
-            value, slope = 0.0, 0.0
-            for power in range(STENCIL * (side + 1) - 1, STENCIL * side - 1, -1):
-                slope = slope * place + value
-                value = value * place + powers[power]
-            futures[2 * side], futures[2 * side + 1] = value, slope / spacing
+        f1, d1, f2, d2 = 0.0 if sides > 1 else -math.inf, 0.0, 0.0, 0.0
+        for power in range(STENCIL - 1, -1, -1):
+            d2 = d2 * place + f2
+            f2 = f2 * place + powers[power]
+        for power in range(STENCIL * sides - 1, STENCIL - 1, -1):
+            d1 = d1 * place + f1
+            f1 = f1 * place + powers[power]
         if count:
-            change = _newton_step(logs, slopes, good, count, (cell + place) * spacing, futures) / spacing
+            u = (cell + place) * spacing
+            change = _newton_step(logs, slopes, good, count, u, f1, d1 / spacing, f2, d2 / spacing) / spacing
         else:
-            change = futures[0] / max(futures[1] * spacing, 1e-300)
+            change = f2 / max(d2, 1e-300)
         if abs(change) < LAST_STEP:
             return place - change
         low, high = (low if change > 0 else place), (place if change > 0 else high)
@@ -97,19 +99,18 @@ def _find_crossing(
 ) -> None:
     xp, listed, count, sides = arithmetic.xp, arithmetic.listed, slopes.shape[0], futures.shape[1]
     for row in range(out.shape[0]):
-        start, size = listed(layout[first + row, :2])
+        line = first + row
+        start, size, spacing = int(layout[line, FIRST]), int(layout[line, SIZE]), float(spacings[line])
         saving = losses[row, 0, 0, :size] - losses[row, 1, 0, :size] - futures[row, 0, :size]
-        saving = saving + futures[row, 1, :size] if sides > 1 else saving
+        if sides > 1:
+            saving += futures[row, 1, :size]
         cell = inner_cell(int(xp.count_nonzero(saving < 0)) - 1, size)
-        near = slice(cell + 1 - HALF, cell + 1 + HALF)
-        tabulated = xp.log(xp.maximum(futures[row, :, near], NEGLIGIBLE)) if count else saving[None, near]
-        powers = [power for side in listed(tabulated @ lagrange.T) for power in side]
-        atoms, spacing = listed(logs[first + row, :]), float(spacings[first + row])
-        guess, tables = _guess(*listed(saving[cell : cell + 2])), tabulated.shape[0]
-        place = _root_in_cell(
-            atoms, listed(slopes), good, count, start + cell, spacing, powers, tables, guess
-        )
-        out[row, 0], out[row, 1] = cell + place, futures[row, 0, -start]
+        near, powers = slice(cell + 1 - HALF, cell + 1 + HALF), []
+        for side in range(sides if count else 1):
+            powers += listed(lagrange @ (xp.log(xp.maximum(futures[row, side, near], NEGLIGIBLE)) if count else saving[near]))
+        atoms, guess = (listed(logs[line, :]), listed(slopes)), _guess(float(saving[cell]), float(saving[cell + 1]))
+        out[row, 0] = cell + _root_in_cell(*atoms, good, count, start + cell, spacing, powers, len(powers) // STENCIL, guess)
+        out[row, 1] = futures[row, 0, -start]
 
 
 def _saving(losses: Floats3, futures: Floats2, sides: int, i: int) -> float:
@@ -163,10 +164,8 @@ def _even_point(logs: Floats1, slopes: Floats1, good: int, count: int) -> float:
     """Slopes fall from the first atom to the last, and the log ratio's is between these two."""
     least, most = slopes[good - 1] - slopes[good], slopes[0] - slopes[count - 1]
     u, low, high = 0.0, -math.inf, math.inf
-    none = scratch(4)
-    none[0], none[1], none[2], none[3] = -math.inf, 0.0, -math.inf, 0.0
     for _ in range(MOST_STEPS):
-        change = _newton_step(logs, slopes, good, count, u, none)
+        change = _newton_step(logs, slopes, good, count, u, -math.inf, 0.0, -math.inf, 0.0)
         if least == most or abs(change) <= 1e-8 / most + 1e-15 * abs(u):
             return u - change
         farthest = u - 2 * change * most / least

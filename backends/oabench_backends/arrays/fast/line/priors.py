@@ -6,7 +6,7 @@ is known in closed form. A `side` is 1 for above, and −1 for below.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -163,12 +163,23 @@ def _sum_atoms(
     sizes: Array,
     out: Array,
 ) -> None:
-    xp, lines = arithmetic.xp, slice(first, first + out.shape[0])
-    u = starts[lines, :, :, None] + spacings[lines, None, None, None] * arithmetic.arange(out.shape[3])
-    for g, atoms in enumerate([slice(0, good), slice(good, slopes.shape[0])]):
-        exponents = logs[lines, atoms, None, None] + slopes[atoms, None, None] * u[:, None, g, :, :]
-        out[:, g, :, :] = xp.sum(xp.exp(xp.minimum(exponents, LARGEST_EXPONENT)), axis=1)
-    out *= weights[lines, :, :, None]
+    xp, sides = arithmetic.xp, [slice(0, good), slice(good, slopes.shape[0])]
+    for rows, lines, width in _like_lines(arithmetic, first, sizes, out, slopes.shape[0]):
+        u = starts[lines, :, :, None] + spacings[lines, None, None, None] * arithmetic.arange(width)
+        for g, atoms in enumerate(sides):
+            exponents = logs[lines, atoms, None, None] + slopes[atoms, None, None] * u[:, None, g, :, :]
+            sums = xp.sum(xp.exp(xp.minimum(exponents, LARGEST_EXPONENT)), axis=1)
+            out[rows, g, :, :width] = sums * weights[lines, g, :, None]
+
+
+def _like_lines(
+    arithmetic: Arithmetic, first: int, sizes: Array, out: Array, terms: int
+) -> Iterator[tuple[slice, slice, int]]:
+    """Rows of `out`, a block at a time, with their lines and their width, which may be far below its own."""
+    parts = arithmetic.parts(out.shape[0], terms * out.shape[3])
+    for rows in parts:
+        lines = slice(first + rows.start, first + rows.stop)
+        yield rows, lines, int(arithmetic.xp.max(sizes[lines, ...])) if len(parts) > 1 else out.shape[3]
 
 
 @primitive(_sum_atoms)
@@ -259,10 +270,10 @@ def _draw_lines(
     sizes: Array,
     out: Array,
 ) -> None:
-    lines = slice(first, first + out.shape[0])
-    u = starts[lines, 1, :, None] + spacings[lines, None, None] * arithmetic.arange(out.shape[3])
-    means = centres[lines, None, None] + u
-    out[:, 0, ...], out[:, 1, ...] = 0.0, arithmetic.kernels.relative_loss(means, weights[lines, 1, :, None])
+    for rows, lines, width in _like_lines(arithmetic, first, sizes, out, 1):
+        u = starts[lines, 1, :, None] + spacings[lines, None, None] * arithmetic.arange(width)
+        losses = arithmetic.kernels.relative_loss(centres[lines, None, None] + u, weights[lines, 1, :, None])
+        out[rows, 0, :, :width], out[rows, 1, :, :width] = 0.0, losses
 
 
 @primitive(_draw_lines)
