@@ -1,6 +1,7 @@
 from . import formulas as formulas
 from . import policies as policies
 from ._bandits.comparison.compare import compare as compare
+from ._bandits.comparison.ranking import Ranking as Ranking
 from ._bandits.comparison.result import Comparison as Comparison
 from ._bandits.simulation.experiments import auer_experiments as auer_experiments
 from ._bandits.simulation.plot import plot_simulations as plot_simulations

@@ -76,7 +76,9 @@ class ArmsForward:
             (below + above).max(axis=1),
             resolution.floor(len(schedule), float(np.abs(alpha).max())),
         )
-        self.memory = len(schedule) * (4 * count * int(self._widths.max()) + 2 * len(alpha)) + 60 * len(t) * count
+        self.memory = (
+            len(schedule) * (4 * count * int(self._widths.max()) + 2 * len(alpha)) + 60 * len(t) * count
+        )
         self._moves = moves.Moves(arithmetic, places.reshape(-1, 3), lengths.reshape(-1, 5), reach)
         self.work = self._moves.work + 4e-9 * float(below.sum(axis=0) @ np.diff(groups.ends))
         send = arithmetic.to_device

@@ -28,7 +28,15 @@ NEGLIGIBLE = 1e-30  # beside losses of 1 where they break even
 
 
 def _newton_step(
-    logs: Floats1, slopes: Floats1, good: int, count: int, u: float, f1: float, d1: float, f2: float, d2: float
+    logs: Floats1,
+    slopes: Floats1,
+    good: int,
+    count: int,
+    u: float,
+    f1: float,
+    d1: float,
+    f2: float,
+    d2: float,
 ) -> float:
     """For log(gain/cost) at u. `f1` and `f2` are the futures' logarithms, and `d1` and `d2` their slopes."""
     top_gain, top_cost = f1, f2
@@ -107,9 +115,17 @@ def _find_crossing(
         cell = inner_cell(int(xp.count_nonzero(saving < 0)) - 1, size)
         near, powers = slice(cell + 1 - HALF, cell + 1 + HALF), []
         for side in range(sides if count else 1):
-            powers += listed(lagrange @ (xp.log(xp.maximum(futures[row, side, near], NEGLIGIBLE)) if count else saving[near]))
-        atoms, guess = (listed(logs[line, :]), listed(slopes)), _guess(float(saving[cell]), float(saving[cell + 1]))
-        out[row, 0] = cell + _root_in_cell(*atoms, good, count, start + cell, spacing, powers, len(powers) // STENCIL, guess)
+            powers += listed(
+                lagrange
+                @ (xp.log(xp.maximum(futures[row, side, near], NEGLIGIBLE)) if count else saving[near])
+            )
+        atoms, guess = (
+            (listed(logs[line, :]), listed(slopes)),
+            _guess(float(saving[cell]), float(saving[cell + 1])),
+        )
+        out[row, 0] = cell + _root_in_cell(
+            *atoms, good, count, start + cell, spacing, powers, len(powers) // STENCIL, guess
+        )
         out[row, 1] = futures[row, 0, -start]
 
 
