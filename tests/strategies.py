@@ -86,25 +86,25 @@ one_variance_atoms = st.builds(with_variance, ordinary_atoms, ONE | magnitudes(0
 normal_priors = st.builds(lambda z, sd: oa.Normal(z * sd, sd), st.floats(-1.5, 1.5), magnitudes(0.3, 10))
 
 
-def batch_sizes(most, least_packets=2):
-    """Equal, growing or uneven, of up to `most` batches."""
-    counts, sizes = st.integers(2, most), st.integers(least_packets, 9)
+def batch_sizes(batches, least_packets=2):
+    """Equal, growing or uneven. `batches` is the range of their number."""
+    counts, sizes = st.sampled_from(batches), st.integers(least_packets, 9)
     return (
         st.builds(lambda packets, count: [packets] * count, sizes, counts)
         | st.builds(lambda first, count: [first * 3**k for k in range(count)], sizes, counts)
-        | st.lists(magnitudes(least_packets, 500).map(round), min_size=2, max_size=most)
+        | st.lists(magnitudes(least_packets, 500).map(round), min_size=batches[0], max_size=batches[-1])
     )
 
 
-def known_incumbents(most, least_packets=2):
-    """This and the next few give the keys of a problem of up to `most` batches, less its prior."""
+def known_incumbents(batches, least_packets=2):
+    """This and the next few give the keys of a problem, less its prior."""
     first_batch = st.sampled_from(["forced", "forced", "optional"])
-    return st.fixed_dictionaries({"packets": batch_sizes(most, least_packets), "first_batch": first_batch})
+    return st.fixed_dictionaries({"packets": batch_sizes(batches, least_packets), "first_batch": first_batch})
 
 
 @st.composite
-def concurrent_controls(draw, most):
-    looks = len(packets := draw(batch_sizes(most, least_packets=1))) - 1
+def concurrent_controls(draw, batches):
+    looks = len(packets := draw(batch_sizes(batches, least_packets=1))) - 1
     parts = st.floats(0.02, 0.98)
     split = draw(parts | st.lists(parts, min_size=looks, max_size=looks))
     return {
@@ -115,8 +115,12 @@ def concurrent_controls(draw, most):
     }
 
 
-def two_arms(most):
-    keys = {"incumbent": st.just("unknown"), "batches": st.integers(2, most), "packets": st.integers(1, 9)}
+def two_arms(batches):
+    keys = {
+        "incumbent": st.just("unknown"),
+        "batches": st.sampled_from(batches),
+        "packets": st.integers(1, 9),
+    }
     return st.fixed_dictionaries(keys)
 
 
@@ -124,7 +128,7 @@ beta_priors = st.builds(oa.Beta, magnitudes(0.3, 30), magnitudes(0.3, 30))
 
 
 @st.composite
-def count_problems(draw, most):
+def count_problems(draw, batches):
     """The prior lies around the known rate."""
     baseline = draw(magnitudes(0.01, 0.5) | st.floats(0.5, 0.95))
     near = st.builds(lambda z: baseline / (baseline + (1 - baseline) * math.exp(-z)), st.floats(-1, 1))
@@ -133,20 +137,22 @@ def count_problems(draw, most):
     atoms = ordinary_atoms.map(
         lambda some: oa.Atoms((1 / (1 + math.exp(-a / 5) / odds), w) for a, _, w in some)
     )
-    keys = draw(known_incumbents(most, least_packets=1))
+    keys = draw(known_incumbents(batches, least_packets=1))
     return oa.Problem(**keys, outcome="bernoulli", baseline=baseline, prior=draw(spread | atoms))
 
 
-def two_count_problems(most):
-    """A batch is one play here, so there are four times as many."""
+def two_count_problems(batches):
+    """A batch is one play here, so there are up to four times as many."""
     model = partial(oa.Problem, outcome="bernoulli", incumbent="unknown", packets=1)
     return st.builds(
-        model, batches=st.integers(2, 4 * most), prior=beta_priors | st.tuples(beta_priors, beta_priors)
+        model,
+        batches=st.integers(batches[0], 4 * batches[-1]),
+        prior=beta_priors | st.tuples(beta_priors, beta_priors),
     )
 
 
-def gaussian_problems(keys, priors, most):
-    return st.builds(lambda given, prior: oa.Problem(**given, prior=prior), keys(most), priors)
+def gaussian_problems(keys, priors, batches):
+    return st.builds(lambda given, prior: oa.Problem(**given, prior=prior), keys(batches), priors)
 
 
 GAUSSIAN = {
@@ -163,6 +169,6 @@ MODELS = {name: partial(gaussian_problems, *parts) for name, parts in GAUSSIAN.i
 MODELS |= {"counts": count_problems, "two counts": two_count_problems}
 
 
-def problems(model, most):
-    """Of one of the `MODELS`, with up to `most` batches."""
-    return MODELS[model](most)
+def problems(model, fewest, most):
+    """Of one of the `MODELS`, with so many batches."""
+    return MODELS[model](range(fewest, most + 1))

@@ -40,7 +40,7 @@ class Formula:
     def symbols(self) -> dict[str, Symbol]:
         """Those of `expression`, by name.
 
-        >>> list(derive("delta").symbols)
+        >>> list(oa.formulas.derive("delta").symbols)
         ['epsilon', 't', 'x', 'y']
         """
         return {symbol.name: symbol for symbol in sorted(self.expression.free_symbols, key=str)}

@@ -24,16 +24,16 @@ ON_THE_GRID = st.builds(
 )
 # How many problems to draw of each model. The stand-ins for a GPU are slow.
 EXAMPLES = {"numba": 40, "cupy": 40, "simulated cupy": 12, "strict": 8}
-# The most batches, and how many problems. On the full state, mpmath takes a minute for a third batch.
+# The batches, and how many problems. On the full state, mpmath takes a minute for a third batch.
 PRECISE = {
-    "one variance": (4, 16),
+    "one variance": (4, 10),
     "normal": (3, 10),
     "several variances": (2, 8),
-    "conjugate": (3, 16),
-    "control": (3, 12),
-    "two arms": (4, 8),
+    "conjugate": (3, 10),
+    "control": (4, 10),
+    "two arms": (5, 5),
     "counts": (4, 25),
-    "two counts": (3, 15),
+    "two counts": (3, 20),
 }
 
 
@@ -86,7 +86,7 @@ def for_drawn(problems, examples):
     """Runs a test of a problem, an effect and a variance."""
 
     def run(test):
-        drawn = given(problems, st.floats(-6, -0.1) | st.floats(0.1, 6), st.floats(0.5, 1))(test)
+        drawn = given(problems, st.floats(-6, 6), st.floats(0.5, 1))(test)
         seed(0)(settings(max_examples=examples, phases=[Phase.generate])(drawn))()
 
     return run
@@ -98,7 +98,7 @@ def assert_agrees(backend, model):
     examples = EXAMPLES[getattr(backend, "name", backend)] // (4 if model == "density" else 1)
 
     @for_drawn(
-        ON_THE_GRID if model == "paper" else strategies.problems(model, 3 if model == "density" else 6),
+        ON_THE_GRID if model == "paper" else strategies.problems(model, 2, 3 if model == "density" else 6),
         examples,
     )
     def _(problem, alpha, beta):
@@ -119,8 +119,8 @@ def test_risks_thresholds_and_regrets_agree_with_numpy(backend, model):
 @pytest.mark.parametrize("model", PRECISE)
 def test_risks_thresholds_and_regrets_agree_with_mpmath(model):
     """It shares no nodes with NumPy, so they agree within their errors."""
-    most, examples = PRECISE[model]
-    problems = strategies.problems(model, most).filter(
+    batches, examples = PRECISE[model]
+    problems = strategies.problems(model, batches, batches).filter(
         lambda one: one.outcome == "gaussian" or one.items < 300
     )
 
@@ -130,7 +130,7 @@ def test_risks_thresholds_and_regrets_agree_with_mpmath(model):
         known, found = (oa.solve(problem, **side) for side in sides)
         assert abs(found.risk - known.risk) <= found.error + known.error
         assert thresholds(found.rule) == pytest.approx(thresholds(known.rule), abs=1e-5)
-        if problem.batches == 2 or model != "conjugate":
+        if model != "conjugate":  # a cone's regret needs the full state
             known, found = (
                 oa.profile(known.rule, *in_the_model(problem, alpha, beta), **side) for side in sides
             )

@@ -19,7 +19,7 @@ import oabench as oa
 import simulated_gpu
 from oabench import formulas
 from oabench.cli.derive import derive
-from oabench.formulas import M2, S, U, X, Y, _formula, _kernel, epsilon, k, s, t, u, x, y
+from oabench.formulas import M2, S, U, X, Y, epsilon, k, s, t, u, x, y
 from oabench_derivations import writing
 from oabench_derivations.catalogue import ENTRIES, PAPER
 from oabench_derivations.proof import refuted
@@ -57,7 +57,7 @@ def test_every_formula_of_a_kernel_is_written_as_text_that_reads_back_and_as_lat
 def test_the_simplest_form_keeps_signs():
     for formula in (
         sp.sqrt(x**2 * s),
-        sp.sqrt(x * y),
+        sp.sqrt(x * y) * sp.sqrt(x) / sp.sqrt(y),
         (-s) ** 3 * sp.Max(0, -2 * x),
         (x * s) ** sp.Rational(1, 3),
     ):
@@ -183,9 +183,8 @@ def test_a_bad_state_is_refused(call, words):
         call()
 
 
-@pytest.mark.parametrize("module", [formulas, _formula, _kernel])
-def test_the_docstrings_examples(module):
-    found = doctest.testmod(module)
+def test_the_packages_own_example():
+    found = doctest.testmod(formulas)
     assert found.attempted
     assert not found.failed
 

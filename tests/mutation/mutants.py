@@ -225,7 +225,7 @@ RULES = backends(
         "mpmath",
         "kernels.cone_slope(crossing, self.kappa[k])",
         "crossing * self.kappa[k]",
-        f"{MPMATH}[conjugate]",
+        "a_cone_far_from_the_prior_mean_is_the_same_on_mpmath",
     ),
     (
         "a wrong q_offset on mpmath",
@@ -284,7 +284,13 @@ RULES = backends(
         "+ 0 * terms @ _bubbles()",
         "the_bar_is_where_a_fresh_solve_puts_it",
     ),
-    ("a bar in unseen states", "arrays/fast/plane", "SIEGMUND = 0.583", "SIEGMUND = 2.0", f"plane.{FRESH}"),
+    (
+        "a bar in unseen states",
+        "arrays/fast/plane",
+        "SIEGMUND = 0.583",
+        "SIEGMUND = 2.0",
+        "the_estimate_for_unseen_states_is_as_close_as_it_claims",
+    ),
     (
         "a bar in unseen states, for few batches",
         "arrays/fast/plane",
@@ -300,7 +306,7 @@ RULES = backends(
         "states_with_no_deviations_take_the_better_action",
     ),
     (
-        "one Newton step on the plane",
+        "no Newton step on the plane",
         "arrays/fast/plane",
         "NEWTON_STEPS = 3",
         "NEWTON_STEPS = 0",
@@ -388,7 +394,7 @@ RULES = backends(
         "arrays/fast/counts",
         "TIE = 1e-12",
         "TIE = 0.03",
-        f"{MPMATH}[counts]",
+        "counts_that_are_nearly_tied_take_the_better_action",
     ),
     (
         "the first play of two Bernoulli arms",
@@ -449,7 +455,13 @@ LOOPS = library(
         "s",
         "the_last_decision_follows_the_posterior_mean_everywhere",
     ),
-    ("an index's last stage", "_solver", "*stakes[:-1], remaining[-1])", "*stakes)", "gittins_tables"),
+    (
+        "an index that forgets its horizon",
+        "_solver/index.py",
+        "(stake - discount ** (horizon or math.inf))",
+        "stake",
+        "index.two_plays_have_a_closed_form",
+    ),
     (
         "a game's upper bound without its errors",
         "_minimax/worst_case.py",

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from attrs import evolve
+from attrs import astuple, evolve
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
@@ -43,7 +43,9 @@ def test_a_curve_goes_on_in_straight_lines():
     )
 
 
-@given(st.one_of(strategies.problems(model, 5) for model in ("several variances", "conjugate", "scale-free")))
+@given(
+    st.one_of(strategies.problems(model, 2, 5) for model in ("several variances", "conjugate", "scale-free"))
+)
 def test_a_threshold_separates_the_actions(problem):
     rule, schedule = oa.solve(problem, tolerance=1e-4).rule, problem.schedule
     for k in range(1, problem.batches):
@@ -63,23 +65,52 @@ def test_a_bar_is_held_between_the_certain_actions(stored, held):
     assert odds.mixture.log_odds(odds.t, odds.n, q, x)[0] == pytest.approx(held, abs=1e-9)
 
 
-@pytest.mark.parametrize(("prior", "packets", "k"), [(B, [5] * 5, 2), (C, [3] * 6, 2), (B, [4, 2, 30], 1)])
-def test_the_bar_is_where_a_fresh_solve_puts_it(prior, packets, k):
+@pytest.mark.parametrize(
+    ("prior", "packets", "k", "tolerance", "within"),
+    [
+        (B, [5] * 5, 2, 1e-8, 2e-5),
+        (C, [3] * 6, 2, 1e-8, 2e-5),
+        (B, [4, 2, 30], 1, 1e-8, 2e-5),
+        (B, [5] * 5, 2, 1e-4, 2e-4),
+    ],
+)
+def test_the_bar_is_where_a_fresh_solve_puts_it(prior, packets, k, tolerance, within):
     problem = oa.Problem(packets=packets, prior=prior)
-    rule, t = oa.solve(problem, tolerance=1e-8).rule, problem.schedule.elapsed[k]
+    rule, t = oa.solve(problem, tolerance=tolerance).rule, problem.schedule.elapsed[k]
     q = problem.schedule.used[k] * np.linspace(0.45, 1.1, 7)
     x = rule.threshold(k, q)
     found = [advantage(problem, k, *state) for state in zip(x, q - x**2 / t, strict=True) if state[1] > 0]
     assert len(found) > 3
-    assert found == pytest.approx([0] * len(found), abs=2e-5)
+    assert found == pytest.approx([0] * len(found), abs=within)
 
 
-def test_states_with_no_deviations_take_the_better_action():
+@pytest.mark.parametrize(("prior", "packets"), [(C, [2, 3, 60]), (B, [2, 3, 60]), (C, [2, 6, 20, 60])])
+def test_states_with_no_deviations_take_the_better_action(prior, packets):
     """With two packets they are likely, and the boundary runs just below them."""
-    problem, x = oa.Problem(packets=[2, 3, 60], prior=C), np.linspace(-0.3, 0.1, 21)
+    problem = oa.Problem(packets=packets, prior=prior)
+    x = np.linspace(-2.5, 1, 15) * math.sqrt(problem.schedule.elapsed[1])
     leads = np.array([advantage(problem, 1, income, 0) for income in x])
     clear = np.abs(leads) > 0.01
     assert (oa.solve(problem).rule.continues(1, x, 0) == (leads > 0))[clear].all()
+
+
+def test_a_cone_far_from_the_prior_mean_is_the_same_on_mpmath():
+    """Few packets and a vague prior put it where its slope is far from linear in the ratio."""
+    problem = oa.Problem(
+        packets=[2, 2, 30], prior=oa.NormalInverseGamma(mean=0.5, kappa=0.05, shape=1, scale=2)
+    )
+    fast, precise = (
+        oa.solve(problem, backend=backend, tolerance=1e-6).rule.boundaries[0]
+        for backend in ("numpy", "mpmath")
+    )
+    assert astuple(fast) == pytest.approx(astuple(precise), rel=1e-5)
+
+
+@pytest.mark.parametrize("lead", [-1e-6, 1e-6])
+def test_counts_that_are_nearly_tied_take_the_better_action(lead):
+    """After one success in two plays the posterior mean is ½, and one play is left."""
+    problem = oa.Problem(packets=[2, 1], outcome="bernoulli", baseline=0.5 - lead, prior=oa.Beta(1, 1))
+    assert oa.solve(problem).rule.continues(1, 1) == (lead > 0)
 
 
 @pytest.mark.parametrize("batches", [3, 6, 40])
