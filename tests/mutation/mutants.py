@@ -299,7 +299,14 @@ RULES = backends(
         "the_estimate_for_unseen_states_is_as_close_as_it_claims",
     ),
     (
-        "a bar along s = 0",
+        "too high a bar along s = 0",
+        "arrays/fast/plane",
+        "go[near] / (remaining",
+        "2 * go[near] / (remaining",
+        "states_with_no_deviations_take_the_better_action",
+    ),
+    (
+        "too low a bar along s = 0",
         "arrays/fast/plane",
         "go[near] / (remaining * loss[near]",
         "go[near] / (2 * remaining * loss[near]",

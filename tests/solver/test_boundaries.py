@@ -84,11 +84,13 @@ def test_the_bar_is_where_a_fresh_solve_puts_it(prior, packets, k, tolerance, wi
     assert found == pytest.approx([0] * len(found), abs=within)
 
 
-@pytest.mark.parametrize(("prior", "packets"), [(C, [2, 3, 60]), (B, [2, 3, 60]), (C, [2, 6, 20, 60])])
+@pytest.mark.parametrize(
+    ("prior", "packets"), [(C, [2, 3, 60]), (oa.Atoms([(0.5, 0.3, 0.3), (-0.5, 1, 0.7)]), [2, 3, 60])]
+)
 def test_states_with_no_deviations_take_the_better_action(prior, packets):
     """With two packets they are likely, and the boundary runs just below them."""
     problem = oa.Problem(packets=packets, prior=prior)
-    x = np.linspace(-2.5, 1, 15) * math.sqrt(problem.schedule.elapsed[1])
+    x = np.linspace(-2.5, 2.5, 21) * math.sqrt(problem.schedule.elapsed[1])
     leads = np.array([advantage(problem, 1, income, 0) for income in x])
     clear = np.abs(leads) > 0.01
     assert (oa.solve(problem).rule.continues(1, x, 0) == (leads > 0))[clear].all()
