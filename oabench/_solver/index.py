@@ -1,6 +1,7 @@
 """Gittins indices. That of a Gaussian arm is the first boundary of its bandit under a flat prior."""
 
 import math
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 from attrs import evolve, frozen
@@ -8,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from oabench._checks import finite, whole
 from oabench._errors import InputError
+from oabench._output.results import Result
 from oabench._problem.priors import Beta
 from oabench._problem.settings import Settings, Solver
 from oabench._problem.units import Units
-from oabench._solver.rate_index import TOLERANCE, RateIndex, rate_index
+from oabench._solver.rate_index import TOLERANCE, RateIndex, index_table, rate_index
 from oabench._solver.recursion import Outcome, backward, refine
 from oabench_backends.contract import Backend, Backward, Job, Pass
 from oabench_backends.model.boundaries import Cone, Level
@@ -24,8 +26,10 @@ MOST_DISCOUNT = 0.999
 
 
 @frozen(kw_only=True)
-class Index:
+class Index(Result):
     """`value` is (index − sample mean)/sd, to within `error`. It is infinite with too few observations.
+
+    `observed`, `horizon`, `discount` and `known_variance` are as given to `index`. `backend` made the result.
 
     >>> import oabench as oa
     >>> oa.index(observed=0, discount=0.9).value
@@ -39,6 +43,33 @@ class Index:
     discount: float | None
     known_variance: bool
     backend: str
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One record, as for a data frame."""
+        given = {key: getattr(self, key) for key in ("horizon", "discount", "observed", "value", "error")}
+        return [{key: one for key, one in given.items() if one is not None}]
+
+    def __str__(self) -> str:
+        return index_table(self.rows())
+
+
+class _Plays(TypedDict, total=False):
+    horizon: int | None
+    discount: float | None
+    backend: str | Backend | None
+    tolerance: float | None
+
+
+@overload
+def index(*, observed: int, known_variance: bool = True, **plays: Unpack[_Plays]) -> Index: ...
+@overload
+def index(
+    *,
+    prior: Beta,
+    successes: ArrayLike | None = None,
+    failures: ArrayLike | None = None,
+    **plays: Unpack[_Plays],
+) -> RateIndex: ...
 
 
 def index(

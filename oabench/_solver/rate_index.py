@@ -1,6 +1,7 @@
 """The Gittins index of a Bernoulli arm under a beta prior, or a table of them."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from oabench._arrays import broadcast
 from oabench._errors import InputError
+from oabench._output.results import Result
+from oabench._output.tables import record_table, records
 from oabench._problem.priors import Beta
 from oabench._problem.settings import Solver
 from oabench._solver.recursion import Outcome, backward, refine
@@ -27,8 +30,11 @@ MOST_WORK = 1e11  # arms times plays^1.5: about ten minutes
 
 
 @frozen(kw_only=True, eq=False)
-class RateIndex:
-    """`value` is the break-even rate, to within `error`. For a table, it and the counts are arrays.
+class RateIndex(Result):
+    """`value` is the known rate at which trying a Bernoulli arm just breaks even, to within `error`.
+
+    The arm has the beta `prior`, and since then `successes` and `failures`. In a table, these and `value` are
+    arrays of one shape. `horizon` and `discount` are as given to `index`, and `backend` made the result.
 
     >>> import oabench as oa
     >>> round(oa.index(prior=oa.Beta(1, 1), successes=2, failures=1, horizon=10).value, 6)
@@ -43,6 +49,30 @@ class RateIndex:
     horizon: int | None
     discount: float | None
     backend: str
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A record for each index, as for a data frame."""
+        given = {
+            key: getattr(self, key)
+            for key in ("horizon", "discount", "successes", "failures", "value", "error")
+        }
+        return records(
+            {key: np.broadcast_to(one, np.shape(self.value)) for key, one in given.items() if one is not None}
+        )
+
+    def __str__(self) -> str:
+        return index_table(self.rows())
+
+
+def index_table(rows: Sequence[Mapping[str, Any]]) -> str:
+    def shown(row: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            **row,
+            "value": f"{row['value']:.9g}".replace("inf", "infinite"),
+            "error": f"{row['error']:.1e}",
+        }
+
+    return record_table(list(map(shown, rows)))
 
 
 def rate_index(
@@ -70,9 +100,12 @@ def rate_index(
     for start in tracked(range(0, len(a), ARMS_AT_ONCE), "Indices"):
         part = slice(start, start + ARMS_AT_ONCE)
         arms = Betas(a[part].tolist(), b[part].tolist())
-        for schedule, tolerance in zip(schedules, tolerances, strict=True):
-            job = Job(evolve(schedule, start=rates[part].copy()), arms, 0.9 * tolerance)
-            rates[part], last_error = _converged(solver, job)
+        jobs = [
+            Job(each, arms, 0.9 * tolerance) for each, tolerance in zip(schedules, tolerances, strict=True)
+        ]
+        next(solver.backward(_started(jobs[-1], rates[part])))  # a refusal comes before the rough jobs run
+        for job in jobs:
+            rates[part], last_error = _converged(solver, _started(job, rates[part]))
         error = max(error, last_error + solver.tolerance / 10 * bool(schedules[-1].beyond))
     values, (successes, failures) = rates.reshape(counts.shape[1:]), counts.astype(int)
     if not values.ndim:
@@ -100,6 +133,11 @@ def _schedule(horizon: int | None, discount: float, tolerance: float) -> IndexSc
     remaining = np.cumsum(stakes[-2::-1])[::-1] + beyond
     schedule = IndexSchedule.in_items([1] * int(plays), float(beyond), np.zeros(0))
     return evolve(schedule, stake=tuple(stakes[:-1].tolist()), remaining=tuple(remaining.tolist()))
+
+
+def _started(job: Job, rates: Floats) -> Job:
+    assert isinstance(job.schedule, IndexSchedule)
+    return evolve(job, schedule=evolve(job.schedule, start=rates.copy()))
 
 
 def _converged(solver: Solver, job: Job) -> tuple[Floats, float]:

@@ -5,12 +5,11 @@ from itertools import product
 from typing import Annotated, Any
 
 import typer
-from attrs import evolve
 
 import oabench as oa
 from oabench._checks import whole
 from oabench.cli.options import MOST_VALUES, BackendName, Tolerance, numbers
-from oabench.cli.output import AsJson, CsvPath, note, print_json, print_table, write_csv
+from oabench.cli.output import AsJson, CsvPath, note, plain, print_json, write_records
 from oabench_backends.progress import tracked
 
 
@@ -34,6 +33,8 @@ def index(
     as_json: AsJson = False,
 ) -> None:
     """The Gittins index of a Gaussian arm, as (index - sample mean)/sd, or of a Bernoulli arm, as a rate."""
+    from oabench._solver.rate_index import index_table
+
     given = {
         "horizon": horizon,
         "discount": discount,
@@ -43,29 +44,26 @@ def index(
     }
     axes = {key: numbers(f"--{key}", text) for key, text in given.items() if text is not None}
     whole("The number of indices", math.prod(map(len, axes.values())), 1, MOST_VALUES)
-    header, options = (
-        [*axes, "value", "error"],
-        {"known_variance": known_variance, "backend": backend, "tolerance": tolerance},
-    )
+    header = [*axes, "value", "error"]
     # One call serves all counts of a Bernoulli arm.
     counts = {key: axes.pop(key) for key in ("successes", "failures") if key in axes}
-    cells: list[dict[str, Any]] = [dict(zip(axes, cell, strict=True)) for cell in product(*axes.values())]
-    shared: dict[str, Any] = options | dict(
-        zip(counts, zip(*product(*counts.values()), strict=True), strict=True)
-    )
+    shared: dict[str, Any] = dict(zip(counts, zip(*product(*counts.values()), strict=True), strict=True))
+    shared |= {"known_variance": known_variance, "backend": backend, "tolerance": tolerance}
     shared["prior"] = None if prior is None else _beta(prior)
-    found = [one for cell in tracked(cells, "Indices") for one in _single(oa.index(**cell, **shared))]
-    rows = [[getattr(one, key) for key in header] for one in found]
+    entries: list[dict[str, Any]] = []
+    for cell in tracked(list(product(*axes.values())), "Indices"):
+        shared |= zip(axes, cell, strict=True)
+        found = oa.index(**shared)
+        fields = plain(found)
+        entries += [fields | row for row in found.rows()]
+    rows = [{key: entry[key] for key in header} for entry in entries]
     if csv:
-        write_csv(csv, header, rows)
+        write_records(csv, rows)
     if as_json:
-        print_json(found[0] if len(found) == 1 else {"indices": found})
+        print_json(entries[0] if len(entries) == 1 else {"indices": entries})
     elif not csv:
-        print_table(
-            header,
-            [[*row[:-2], f"{row[-2]:.9g}".replace("inf", "infinite"), f"{row[-1]:.1e}"] for row in rows],
-        )
-    if any(one.value == math.inf for one in found):
+        print(index_table(rows))
+    if any(row["value"] == math.inf for row in rows):
         note(
             f"The index is infinite with too few observations: it needs {1 if known_variance else 3} or more."
         )
@@ -75,13 +73,3 @@ def _beta(text: str) -> "oa.Beta":
     if len(parameters := numbers("--prior", text)) != 2 or ":" in text:
         raise oa.InputError(f"--prior needs the two numbers of a beta prior, such as 1,1, not {text!r}.")
     return oa.Beta(*parameters)
-
-
-def _single(table: Any) -> list[Any]:
-    if isinstance(table.value, float):
-        return [table]
-    columns = (column.tolist() for column in (table.value, table.successes, table.failures))
-    return [
-        evolve(table, value=value, successes=won, failures=lost)
-        for value, won, lost in zip(*columns, strict=True)
-    ]

@@ -31,7 +31,7 @@ from oabench_backends.mpmath import kernels
 from oabench_backends.mpmath.context import lasting, mp
 from oabench_backends.numerics.types import Floats, exact
 
-MOST_ITEMS, MOST_PLAYS, MOST_INDEX_STATES = 1000, 150, 10**6
+MOST_ITEMS, MOST_PLAYS, MOST_INDEX_STATES = 1000, 150, 10**5
 MOST_PRIOR_COUNT = 2000
 GUARD_DIGITS, MOST_DIGITS = 20, 290
 Chances = list[Any]  # for each number of plays, an array of integers by successes
