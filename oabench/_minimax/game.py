@@ -165,7 +165,11 @@ def derivation(worst_prior: Atoms, rule_prior: Atoms | None, shrunk: bool, skip:
 def _notes(bracket: Bracket) -> tuple[str, ...]:
     oracle, prior, upper, rule = bracket.oracle, bracket.prior, bracket.upper, bracket.rule
     cost = oracle.schedule.unavoidable(prior.alpha).max() * (1 - rule.skip)
-    if oracle.avoidable or not cost > DECISIVE_SHARE * upper:
+    return () if oracle.avoidable else first_batch_note(cost, upper)
+
+
+def first_batch_note(cost: float, upper: float) -> tuple[str, ...]:
+    if not cost > DECISIVE_SHARE * upper:
         return ()
     return (
         f"The first batch's cost at the worst effect is {cost / upper:.0%} of the value, so it "

@@ -23,7 +23,6 @@ MOST_BATCHES = 10_000
 MOST_TWO_ARM_BATCHES = 250
 MOST_PACKETS = 10**10
 MOST_PACKET_SIZE = 10**12
-ABSOLUTE_SD = 100  # of all items' successes; beyond it a tolerance grows with it, as the risks do
 MODEL_KEYS = ("split", "ship_from", "baseline")
 
 
@@ -185,7 +184,7 @@ class Problem(Settings):
     @property
     def units(self) -> Units:
         if isinstance(self.schedule, CountSchedule):
-            return Units(accuracy=max(self.schedule.sd / ABSOLUTE_SD, 1))
+            return Units(accuracy=self.schedule.accuracy)
         return Units.of(self.largest_variance, self.items, self.packet_size)
 
     def to_dict(self) -> dict[str, Any]:

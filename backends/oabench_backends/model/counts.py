@@ -45,8 +45,8 @@ class CountSchedule(ItemSchedule):
 
     @property
     def accuracy(self) -> float:
-        """A tolerance is in successes, times this: in huge trials it must grow as risks and rounding do."""
-        return max(1, self.sd / 100, self.remaining[0] / 1e7)
+        """A tolerance is in successes, times this: in huge trials it grows as the risks do."""
+        return max(1, self.sd / 100)
 
 
 @frozen

@@ -6,8 +6,9 @@ from itertools import islice
 import numpy as np
 from attrs import evolve
 
+from oabench._errors import ToleranceError
 from oabench._minimax.counts.mixtures import Pool, Round
-from oabench._minimax.game import Game
+from oabench._minimax.game import Game, first_batch_note
 from oabench._minimax.region import Region
 from oabench._minimax.worst_case import worst_case
 from oabench._problem.priors import Atoms, RateAtom
@@ -25,6 +26,7 @@ from oabench_backends.numerics.types import Floats
 MOST_ROUNDS = 300
 WIDTH, DEGREE = 0.35, 12  # of the interpolants, which are then right to about 1e-10 of the value
 SHARE = 1 / 6  # of the tolerance: for the search, the ladder, and each error of the bounds
+ROUNDING = 4e-14  # of the value, which the tolerance need not cover
 SAME_PLACE = 0.05
 DERIVATION = "The rule mixes Bayes rules for the worst prior. Where they differ, it goes on with a chance."
 
@@ -68,17 +70,34 @@ class CountBracket:
 
     def game(self) -> Game:
         skip, limits, priors = self._from_search(*self.found) if self.found else self._without_data()
-        rule, solver = Rule(self.problem, skip, map(Limit, limits)), evolve(self.solver, tolerance=self.aim)
-        self.upper = self._worst(rule)
+        rule = Rule(self.problem, skip, map(Limit, limits))
+        while True:
+            try:
+                return self._checked(rule, priors)
+            except ToleranceError:  # the passes are not that accurate, and the bracket will say so
+                self.aim *= 10
+
+    def _checked(self, rule: Rule, priors: list[tuple[Floats, Floats]]) -> Game:
+        solver, self.upper = evolve(self.solver, tolerance=self.aim), self._worst(rule)
+        rounding = ROUNDING * self.upper
         for rates, weights in priors:
             risk = bayes(solver, self.schedule, Rates(rates.tolist(), weights.tolist()))
             least = risk.values[1] if self.problem.forced else min(risk.values)
-            self.lower = max(least - (risk.error or 0), 0.0)
+            lower = max(least - (risk.error or 0) - rounding, 0.0)
+            self.lower = lower + 2 * rounding
             if self.upper - self.lower <= self.solver.tolerance:
                 break
-        prior = Atoms(map(RateAtom, rates.tolist(), weights.tolist()))
-        derivation = DERIVATION if self.found else "The rule ignores the data."
-        return Game(self.lower, self.upper, prior, rule, (), solver.backend, solver.quadrature, derivation)
+        cost = self.schedule.unavoidable(rates - self.baseline).max() * (1 - rule.skip_probability)
+        return Game(
+            lower,
+            self.upper + rounding,
+            Atoms(map(RateAtom, rates.tolist(), weights.tolist())),
+            rule,
+            first_batch_note(cost, self.upper) if self.found and self.problem.criterion == "regret" else (),
+            solver.backend,
+            solver.quadrature,
+            DERIVATION if self.found else "The rule ignores the data.",
+        )
 
     def _worst(self, rule: Rule) -> float:
         unit = self.schedule.sd / self.schedule.remaining[0]

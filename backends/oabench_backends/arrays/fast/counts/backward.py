@@ -8,7 +8,7 @@ import numpy as np
 from attrs import frozen
 
 from oabench_backends.arrays.arithmetic import Arithmetic
-from oabench_backends.arrays.fast.counts.lattice import BELOW, ROUNDING, STENCIL, Lattice, cell_basis
+from oabench_backends.arrays.fast.counts.lattice import BELOW, STENCIL, Lattice, cell_basis
 from oabench_backends.arrays.fast.counts.priors import NOTHING, AtomLosses, BetaLosses
 from oabench_backends.model.boundaries import Boundary
 from oabench_backends.model.counts import CountSchedule, Limit
@@ -40,7 +40,7 @@ class CountBackward:
         self.lattice = lattice = Lattice(arithmetic, schedule, self.prior.reference, DEPTH, fineness)
         self.exact, self.memory = lattice.exact, 20.0 * max(lattice.sizes)
         self.work = lattice.nodes * self.prior.cost + lattice.products * 5e-10
-        self.floor = lattice.floor + ROUNDING * min(map(self.risk, self.losses(0)))
+        self.floor = lattice.floor(self.risk(self.losses(0)[1]))
 
     def losses(self, k: int) -> tuple[Logs, Logs]:
         gain, harm = self.prior.logs(self.lattice.counts(k), self.schedule.used[k])

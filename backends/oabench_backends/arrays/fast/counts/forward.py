@@ -51,7 +51,8 @@ class CountForward:
             if len(points := points[~near]):
                 reference = min(max(rates[points[len(points) // 2]], 1e-100), 1 - LEAST_RATIO)
         lattices = [group.lattice for group in self.groups]
-        self.exact, self.floor = all(lattice.exact for lattice in lattices), lattices[0].floor
+        self.exact = all(lattice.exact for lattice in lattices)
+        self.floor = lattices[0].floor(schedule.remaining[0] * np.abs(rates - float(schedule.baseline)).max())
         self.memory = sum(4.0 * max(lattice.sizes) for lattice in lattices)
         self.work = sum(
             g.lattice.products * 5e-10 + g.lattice.nodes * len(g.points) * 2e-9 for g in self.groups
