@@ -12,9 +12,11 @@ import numpy as np
 from attrs import evolve
 
 from oabench_backends.arrays.arithmetic import Arithmetic
+from oabench_backends.arrays.fast.line.atoms import AtomWalk
 from oabench_backends.arrays.fast.line.backward import LineBackward
 from oabench_backends.arrays.fast.line.forward import LineForward
-from oabench_backends.arrays.fast.line.priors import AtomWalk, NormalWalk, Walk
+from oabench_backends.arrays.fast.line.normal import NormalWalk
+from oabench_backends.arrays.fast.line.priors import Walk
 from oabench_backends.arrays.fast.resolution import GROWTH, MOST_MEMORY, MOST_WORK, Resolution, too_large
 from oabench_backends.contract import Job, Pass
 from oabench_backends.errors import InputError

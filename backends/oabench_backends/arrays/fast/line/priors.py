@@ -5,21 +5,13 @@ Far above, no path that matters ever comes down to one, and likewise far below. 
 is known in closed form. A `side` is 1 for above, and −1 for below.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
-from oabench_backends.arrays.fast.line.crossing import break_even
-from oabench_backends.arrays.fast.resolution import Resolution, check_memory
-from oabench_backends.arrays.primitives import Floats1, Floats2, Floats3, Floats4, Ints3, lanes, primitive
-from oabench_backends.host import kernels
-from oabench_backends.model.priors import Gaussian, Points
 from oabench_backends.numerics.types import Array, Floats
-
-LARGEST_EXPONENT = 300.0  # a loss so far above its value at u = 0 only says which action is the worse
 
 
 class Walk(Protocol):
@@ -57,122 +49,13 @@ class Walk(Protocol):
         """
 
 
-def _deepest(odds: Floats, travel: Floats) -> Floats:
+def deepest_without_drift(odds: Floats, travel: Floats) -> Floats:
     """How far from even odds one batch costs more than all later ones can gain, if nothing drifts."""
     result: Floats = (np.sqrt(2 * np.log(odds)) + 0.5) * travel
     return result
 
 
-class AtomWalk:
-    """The walk is x/√β at α = 0. Values are relative to its density, so they are at most min(g₁, g₂)."""
-
-    shift = 0.0
-
-    def __init__(self, arithmetic: Arithmetic, t: Floats, resolution: Resolution, prior: Points) -> None:
-        atoms = [
-            (float(a), float(b), float(w))
-            for a, b, w in zip(prior.alpha, prior.beta, prior.weight, strict=True)
-        ]
-        alpha, beta, weight = np.array(sorted((atom for atom in atoms if atom[0] * atom[2]), reverse=True)).T
-        check_memory(3.0 * len(t) * len(alpha))
-        self._sd, good = math.sqrt(beta[0]), int(np.count_nonzero(alpha > 0))
-        stakes = kernels.stop_loss(alpha, weight) + kernels.batch_loss(alpha, weight)
-        slopes = self._slopes = alpha / self._sd
-        self.arithmetic, self.good, self.slopes = arithmetic, good, arithmetic.to_device(slopes)
-        self.size = self.loss = float(stakes.sum())
-        self.gain, self._resolution = float(stakes[:good].sum()), resolution
-
-        logs, centres = (
-            np.log(stakes) + kernels.log_tilt(0.0, t[:, None], slopes, 1.0),
-            arithmetic.empty(len(t)),
-        )
-        arithmetic.run(break_even, len(t), arithmetic.to_device(logs), self.slopes, good, centres)
-        self.centres = arithmetic.to_host(centres)
-        self.centres[0] = 0
-        logs += self.centres[:, None] * slopes
-        # Each side has its own sum as its unit, since rounding may keep the two far apart.
-        units = np.logaddexp.reduceat(logs, [0, good], axis=1)
-        units[0] = math.log(self.loss)
-        self.log_units, self._bad = units[:, 0], (slopes < 0).astype(int)
-        self._logs = logs - units[:, self._bad]
-        self._device_logs = arithmetic.to_device(self._logs)
-
-        self._order, self._left, self._root_t = t.argsort(kind="stable"), t.max() - t, np.sqrt(t)
-        root_t = np.append(1, self._root_t[1:])
-        self.densities = (
-            np.exp(self.log_units - (np.minimum(np.abs(self.centres), 1e100) / root_t) ** 2 / 2) / root_t
-        )
-
-    def sds(self, gained: Floats) -> Floats:
-        return np.sqrt(gained)
-
-    def scores(self, lines: slice, u: Floats) -> Floats:
-        return (self.centres[lines] + u) * self._sd
-
-    def _sides(self, side: int) -> tuple[slice, float, float]:
-        """The atoms that prevail on a side, and the least and the most that the others fall there."""
-        slopes, good = self._slopes, self.good
-        if side > 0:
-            return slice(good), -slopes[good], -slopes[-1]
-        return slice(good, None), slopes[good - 1], slopes[0]
-
-    def _most(self, values: Floats, direction: int) -> Floats:
-        """On each line, the largest up to its time, or with the direction −1 from then on."""
-        order, most = self._order[::direction], np.empty(len(values))
-        most[order] = np.maximum.accumulate(values[order])
-        return most
-
-    def deepest(self, side: int, odds: Floats) -> Floats:
-        (own, gentlest, steepest), centres = self._sides(side), side * self.centres
-        outweighed = np.log(odds) / (gentlest + np.exp(self._logs[:, own]) @ np.abs(self._slopes[own]))
-        drift = self._most(centres, -1) - centres + steepest * self._left
-        result: Floats = np.minimum(outweighed, drift + _deepest(odds, np.sqrt(self._left)))
-        return result
-
-    def farthest(self, side: int, deepest: Floats | float) -> Floats:
-        """The tightest of several bounds."""
-        (_, gentlest, steepest), centres = self._sides(side), side * self.centres
-        reach, root_t, travel = self._resolution.reach, self._root_t, np.sqrt(self._left)
-        past, to_come = self._most(centres + deepest, 1), self._most(centres + deepest, -1)
-        unreached = past + reach * root_t
-        no_return = to_come + steepest * self._left + reach * travel
-        no_round_trip = to_come[0] + reach * root_t * travel / (travel[0] or 1)
-        died_out = deepest - math.log(self._resolution.tail) / gentlest
-        result: Floats = np.minimum(
-            np.minimum(np.minimum(unreached, no_return), no_round_trip) - centres, died_out
-        )
-        return result
-
-    def logs(self, weights: Floats) -> Array:
-        return self.arithmetic.to_device(self._logs + np.log(weights)[:, self._bad])
-
-    def tabulate(self, first: int, weights: Array, nodes: Sequence[Array], out: Array) -> None:
-        atoms = self._device_logs, self.slopes, self.good
-        self.arithmetic.run(sum_atoms, out.shape[0], first, *atoms, weights, *nodes, out)
-
-
-def _sum_atoms(
-    arithmetic: Arithmetic,
-    first: int,
-    logs: Array,
-    slopes: Array,
-    good: int,
-    weights: Array,
-    starts: Array,
-    spacings: Array,
-    sizes: Array,
-    out: Array,
-) -> None:
-    xp, sides = arithmetic.xp, [slice(0, good), slice(good, slopes.shape[0])]
-    for rows, lines, width in _like_lines(arithmetic, first, sizes, out, slopes.shape[0]):
-        u = starts[lines, :, :, None] + spacings[lines, None, None, None] * arithmetic.arange(width)
-        for g, atoms in enumerate(sides):
-            exponents = logs[lines, atoms, None, None] + slopes[atoms, None, None] * u[:, None, g, :, :]
-            sums = xp.sum(xp.exp(xp.minimum(exponents, LARGEST_EXPONENT)), axis=1)
-            out[rows, g, :, :width] = sums * weights[lines, g, :, None]
-
-
-def _like_lines(
+def like_lines(
     arithmetic: Arithmetic, first: int, sizes: Array, out: Array, terms: int
 ) -> Iterator[tuple[slice, slice, int]]:
     """Rows of `out`, a block at a time, with their lines and their width, which may be far below its own."""
@@ -180,118 +63,3 @@ def _like_lines(
     for rows in parts:
         lines = slice(first + rows.start, first + rows.stop)
         yield rows, lines, int(arithmetic.xp.max(sizes[lines, ...])) if len(parts) > 1 else out.shape[3]
-
-
-@primitive(_sum_atoms)
-def sum_atoms(
-    row: int,
-    first: int,
-    logs: Floats2,
-    slopes: Floats1,
-    good: int,
-    weights: Floats3,
-    starts: Floats3,
-    spacings: Floats1,
-    sizes: Ints3,
-    out: Floats4,
-) -> None:
-    """It may leave the nodes beyond `sizes` unset."""
-    line = first + row
-    for g in range(2):
-        for part in range(2):
-            sums, start, spacing = out[row, g, part], starts[line, g, part], spacings[line]
-            size, weight = sizes[line, g, part], weights[line, g, part]
-            for i in lanes(0, size):
-                sums[i] = 0.0
-            for atom in range(good if g else 0, slopes.shape[0] if g else good):
-                log, slope = logs[line, atom], slopes[atom]
-                for i in lanes(0, size):
-                    sums[i] += weight * math.exp(min(log + slope * (start + spacing * i), LARGEST_EXPONENT))
-
-
-class NormalWalk:
-    """The walk is the posterior mean. All actions lose g₁ on as many items, so g₁ is taken from both losses.
-
-    That leaves 0 and minus the mean. With no prior, it is flat. There is then no start to speak of, and only
-    the boundaries mean anything.
-    """
-
-    size, loss, good = 1.0, 1.0, 0
-
-    def __init__(
-        self, arithmetic: Arithmetic, t: Floats, resolution: Resolution, prior: Gaussian | None
-    ) -> None:
-        self.arithmetic, self.slopes, self._reach = arithmetic, arithmetic.empty(0), resolution.reach
-        self.centres, self.log_units, self.densities = np.zeros((3, len(t)))
-        self._precisions, self._origin, self.gain = np.maximum(t, t[1:2]), 0.0, 0.0
-        if prior:
-            from oabench_backends.host.special_kernels import normal_gain
-
-            mean, sd = float(prior.mean), float(prior.sd)
-            self.centres[0], self.gain, self.size = mean, float(normal_gain(mean, sd)), abs(mean) + sd
-            self._precisions, self._origin = (
-                kernels.posterior_kappa(sd**-2, t),
-                kernels.prior_income(mean, sd**-2),
-            )
-            spreads = kernels.mean_step_sd(sd**-2, t[1:])
-            self.densities[1:] = np.exp(-(np.minimum(abs(mean) / spreads, 1e100) ** 2) / 2) / spreads
-        self.shift, self._centres = self.gain, arithmetic.to_device(self.centres)
-        self._travel = kernels.mean_step_sd(self._precisions, t.max() - t)
-
-    def sds(self, gained: Floats) -> Floats:
-        result: Floats = kernels.mean_step_sd(self._precisions[: gained.shape[-1]], gained)
-        return result
-
-    def scores(self, lines: slice, u: Floats) -> Floats:
-        return u * self._precisions[lines] - self._origin
-
-    def deepest(self, side: int, odds: Floats) -> Floats:
-        return _deepest(odds, self._travel)
-
-    def farthest(self, side: int, deepest: Floats | float) -> Floats:
-        # No later threshold lies more standard deviations out, and these shrink with time.
-        result: Floats = (self._reach + np.max(deepest / np.maximum(self._travel, 1e-300))) * self._travel
-        return result
-
-    def logs(self, weights: Floats) -> Array:
-        return self.arithmetic.empty(len(weights), 0)
-
-    def tabulate(self, first: int, weights: Array, nodes: Sequence[Array], out: Array) -> None:
-        self.arithmetic.run(draw_lines, out.shape[0], first, self._centres, weights, *nodes, out)
-
-
-def _draw_lines(
-    arithmetic: Arithmetic,
-    first: int,
-    centres: Array,
-    weights: Array,
-    starts: Array,
-    spacings: Array,
-    sizes: Array,
-    out: Array,
-) -> None:
-    for rows, lines, width in _like_lines(arithmetic, first, sizes, out, 1):
-        u = starts[lines, 1, :, None] + spacings[lines, None, None] * arithmetic.arange(width)
-        losses = arithmetic.kernels.relative_loss(centres[lines, None, None] + u, weights[lines, 1, :, None])
-        out[rows, 0, :, :width], out[rows, 1, :, :width] = 0.0, losses
-
-
-@primitive(_draw_lines)
-def draw_lines(
-    row: int,
-    first: int,
-    centres: Floats1,
-    weights: Floats3,
-    starts: Floats3,
-    spacings: Floats1,
-    sizes: Ints3,
-    out: Floats4,
-) -> None:
-    """As for `sum_atoms`."""
-    line = first + row
-    for part in range(2):
-        weight, start, spacing = weights[line, 1, part], centres[line] + starts[line, 1, part], spacings[line]
-        for i in lanes(0, sizes[line, 0, part]):
-            out[row, 0, part, i] = 0.0
-        for i in lanes(0, sizes[line, 1, part]):
-            out[row, 1, part, i] = kernels.relative_loss(start + spacing * i, weight)
