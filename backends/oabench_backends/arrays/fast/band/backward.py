@@ -54,7 +54,7 @@ class BandBackward(LineBackward):
         return self._top.losses(slice(k, k + 1)), xp.concat([xp.zeros_like(future), future], axis=1)
 
     def crossing(self, k: int, stop: Terms, go: Terms) -> Ends:
-        foot = self.lines.crossings(k, *go)
+        foot = super().crossing(k, stop, go)
         return (foot, self._top.crossings(k, *self._shipping(k, go))) if k in self._choices else (foot,)
 
     def pull(self, k: int, crossing: Ends, stop: Terms, go: Terms) -> Terms:

@@ -36,10 +36,8 @@ class AtomWalk:
         self.size = self.loss = float(stakes.sum())
         self.gain, self._resolution = float(stakes[:good].sum()), resolution
 
-        logs, centres = (
-            np.log(stakes) + kernels.log_tilt(0.0, t[:, None], slopes, 1.0),
-            arithmetic.empty(len(t)),
-        )
+        logs = np.log(stakes) + kernels.log_tilt(0.0, t[:, None], slopes, 1.0)
+        centres = arithmetic.empty(len(t))
         arithmetic.run(break_even, len(t), arithmetic.to_device(logs), self.slopes, good, centres)
         self.centres = arithmetic.to_host(centres)
         self.centres[0] = 0
@@ -122,7 +120,8 @@ def _sum_atoms(
         u = starts[lines, :, :, None] + spacings[lines, None, None, None] * arithmetic.arange(width)
         for g, atoms in enumerate(sides):
             exponents = logs[lines, atoms, None, None] + slopes[atoms, None, None] * u[:, None, g, :, :]
-            sums = xp.sum(xp.exp(xp.minimum(exponents, LARGEST_EXPONENT)), axis=1)
+            terms = xp.exp(xp.minimum(exponents, LARGEST_EXPONENT))
+            sums = xp.sum(terms, axis=1) if terms.shape[1] > 1 else terms[:, 0, ...]
             out[rows, g, :, :width] = sums * weights[lines, g, :, None]
 
 

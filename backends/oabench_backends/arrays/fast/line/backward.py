@@ -56,6 +56,7 @@ class LineBackward:
 
         self._sizes, self._lengths = mesh.layout[:, SIZE].tolist(), mesh.layout[:, LENGTH].tolist()
         self._spacings, self._convolution = mesh.spacings.tolist(), mesh.convolution.tolist()
+        self._even_odds = send(np.array([[-mesh.first[-1], 0.0]]))  # the last crossing, which has no future
         self._unit_ratios = np.exp(np.minimum(walk.log_units[1:] - walk.log_units[:-1], 0))
         offsets = arithmetic.arange(2 * mesh.radius) - send((mesh.fractions + (mesh.radius - 1))[:, None])
         taps = xp.exp(xp.square(offsets) * send((mesh.spacings[1:] / sds)[:, None] ** 2 / -2))
@@ -74,7 +75,7 @@ class LineBackward:
         return (losses,), (losses, *no_future)
 
     def crossing(self, k: int, stop: Terms, go: Terms) -> Array:
-        return self.lines.crossings(k, *go)
+        return self._even_odds if k == len(self._sizes) - 1 else self.lines.crossings(k, *go)
 
     def pull(self, k: int, crossing: Array, stop: Terms, go: Terms) -> Terms:
         arithmetic, size = self.arithmetic, self._sizes[k - 1]

@@ -106,6 +106,7 @@ def _find_crossing(
     out: Array,
 ) -> None:
     xp, listed, count, sides = arithmetic.xp, arithmetic.listed, slopes.shape[0], futures.shape[1]
+    rates = listed(slopes)
     for row in range(out.shape[0]):
         line = first + row
         start, size, spacing = int(layout[line, FIRST]), int(layout[line, SIZE]), float(spacings[line])
@@ -113,20 +114,13 @@ def _find_crossing(
         if sides > 1:
             saving += futures[row, 1, :size]
         cell = inner_cell(int(xp.count_nonzero(saving < 0)) - 1, size)
-        near, powers = slice(cell + 1 - HALF, cell + 1 + HALF), []
-        for side in range(sides if count else 1):
-            powers += listed(
-                lagrange
-                @ (xp.log(xp.maximum(futures[row, side, near], NEGLIGIBLE)) if count else saving[near])
-            )
-        atoms, guess = (
-            (listed(logs[line, :]), listed(slopes)),
-            _guess(float(saving[cell]), float(saving[cell + 1])),
-        )
-        out[row, 0] = cell + _root_in_cell(
-            *atoms, good, count, start + cell, spacing, powers, len(powers) // STENCIL, guess
-        )
-        out[row, 1] = futures[row, 0, -start]
+        near, tabulated, powers = slice(cell + 1 - HALF, cell + 1 + HALF), sides if count else 1, []
+        for side in range(tabulated):
+            values = xp.log(xp.maximum(futures[row, side, near], NEGLIGIBLE)) if count else saving[near]
+            powers += listed(lagrange @ values)
+        atoms, guess = listed(logs[line, :]), _guess(float(saving[cell]), float(saving[cell + 1]))
+        place = _root_in_cell(atoms, rates, good, count, start + cell, spacing, powers, tabulated, guess)
+        out[row, 0], out[row, 1] = cell + place, futures[row, 0, -start]
 
 
 def _saving(losses: Floats3, futures: Floats2, sides: int, i: int) -> float:

@@ -37,7 +37,8 @@ def _choose_and_convolve(
         best, lower = losses[row, 1, 0, :size] + futures[row, 0, :size], losses[row, 0, 0, :high]
         lower = lower + futures[row, 1, :high] if futures.shape[1] > 1 else lower
         weights = (place - cell) ** arithmetic.arange(STENCIL + 1) @ shares
-        best[:low], best[low:high] = lower[:low], lower[low:] + weights * (best[low:high] - lower[low:])
+        near = lower[low:]
+        best[:low], best[low:high] = lower[:low], near + weights * (best[low:high] - near)
         values[row, :below], values[row, below:inside] = losses[row, 0, 1, :below], best[start:end]
         values[row, inside:length] = losses[row, 1, 1, : length - inside]
     if out.shape[0]:
