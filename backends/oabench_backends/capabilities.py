@@ -17,6 +17,7 @@ class Feature(Enum):
     SCALE_FREE = "priors on the effect α/√β"
     INDEX = "Gaussian indices"
     RATE_INDEX = "Bernoulli indices"
+    ONE_PACKET = "batches of one packet"
     FUNCTION = "the regret of a rule made from a function"
     FORWARD = "chances of stopping"
     MINIMAX = "minimax rules"

@@ -64,6 +64,7 @@ class Job:
         return [
             self.schedule.model,
             FEATURES[type(self.prior)],
+            *[Feature.ONE_PACKET] * (1 in self.schedule.packets),
             *[Feature.FUNCTION] * functions,
             *[Feature.DIGITS] * bool(self.digits),
         ]

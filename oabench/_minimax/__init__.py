@@ -78,6 +78,10 @@ def _gaussian(problem: Problem, solver: Solver) -> _Search:
         raise InputError(
             'Without a range of effects regret is unbounded. Give [parameters], or criterion = "avoidable".'
         )
+    if is_scale_free(problem) and problem.schedule.used[1:2] == (1,):
+        raise InputError(
+            "A scale-free game needs a t statistic, so its first batch needs two packets. Or give beta."
+        )
     oracle = Oracle(solver, problem.schedule, problem.forced, avoidable, is_scale_free(problem))
     bracket = Bracket(oracle, region, solver.tolerance)
     income = 1.0 if oracle.scale_free else float(problem.units.income)

@@ -89,6 +89,8 @@ def _simple_rules(largest: Bracket, found: Guess) -> Iterator[Candidate]:
     )
     yield equalised(evolve(oracle, shrinking=table), region, found, tolerance)[1]
 
+    if oracle.schedule.packets[0] == 1:  # which has no t statistic
+        return
     sd, (low, high) = math.sqrt(variance), region.alpha_range
     effects = Region((low / sd, high / sd), unbounded=region.unbounded)
     scale_free = Bracket(evolve(oracle, scale_free=True), effects, tolerance / sd)

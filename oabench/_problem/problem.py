@@ -79,8 +79,6 @@ class Problem(Settings):
             )
         if self.outcome == "bernoulli" and self.packet_size > 1:
             raise InputError("With Bernoulli outcomes a packet is one item. Drop packet_size.")
-        if min(self.sizes) == 1 and self.outcome == "gaussian" and len(set(self.variances or ())) != 1:
-            raise InputError("packets must be at least 2, unless the variance is known.")
         if self.incumbent == "unknown":
             self._check_two_arms()
         ranges = self.parameters

@@ -143,7 +143,9 @@ class Remainder:
 
     def _log_evidence(self, points: Floats) -> Floats:
         """Its power of s is not smooth, and is kept out of the interpolants."""
-        power = (sum(self.problem.sizes[: self.k]) - 3) / 2 * bool(self.k)
+        if (n := sum(self.problem.sizes[: self.k])) == 1:  # s has no density
+            return np.full(len(points), np.nan)
+        power = (n - 3) / 2 * bool(n)
 
         def rough(points: Floats) -> Floats:
             s: Floats = np.maximum(points[:, 1:] / float(self.problem.units.squares), 1e-300)

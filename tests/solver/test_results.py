@@ -1,5 +1,6 @@
 """Results print as their commands do, show in a notebook, pickle, give rows and draw themselves."""
 
+import io
 import pickle
 import re
 from functools import cache
@@ -34,6 +35,7 @@ MAKERS = {
     "odds": lambda: solved(PRIORS["C"]),
     "many odds": lambda: solved(PRIORS["B"], 15),
     "cones": lambda: solved(PRIORS["NIG1"]).rule,
+    "one packet": lambda: oa.solve(oa.Problem(batches=4, packets=1, prior=PRIORS["NIG1"])),
     "bands": lambda: solved(oa.Normal(0, 4), incumbent="concurrent", ship_from=2),
     "switches": lambda: solved(oa.Normal(0, 4), incumbent="unknown"),
     "limits": lambda: oa.solve(oa.Problem(**COUNTS, prior=oa.Beta(1, 1))),
@@ -66,6 +68,7 @@ def test_a_result_draws_on_the_given_axes_in_different_colours(name):
     axes = Figure().subplots()
     assert made(name).plot(axes) is axes
     assert axes.has_data()
+    axes.figure.savefig(io.BytesIO(), format="svg")
     assert all((axes.get_xlabel(), axes.get_ylabel()))
     assert len({str(line.get_color()) for line in axes.lines}) == len(axes.lines)
 

@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.lines import Line2D
-from matplotlib.patheffects import withTickedStroke
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.patheffects import TickedStroke
 from matplotlib.ticker import MaxNLocator
 
 from oabench._output.figures import colours
@@ -17,7 +19,7 @@ from oabench._solver.rule.table import by_batch, likely_squares, likely_variance
 from oabench_backends.model.boundaries import Threshold
 from oabench_backends.model.counts import Choices
 from oabench_backends.model.two_arms import Switches
-from oabench_backends.numerics.types import Floats
+from oabench_backends.numerics.types import Flags, Floats
 
 MOST_IN_A_LEGEND, MOST_CURVES = 12, 60
 POINTS = 400
@@ -74,17 +76,24 @@ def _in_the_plane(axes: Axes, rule: Actions, stages: Sequence[int]) -> None:
         if isinstance(rule.boundaries[k - 1], Threshold):
             x = np.clip(rule.threshold(k, squares), -2 * reach[k], 2 * reach[k])
             s = rule.deviations(k, x, squares)
-            # As q rises along a curve, the states that go on are to its right.
-            marked = k == stages[-1] or len(stages) <= MOST_IN_A_LEGEND
-            ticks = [withTickedStroke(angle=-90, length=0.25, spacing=12, linewidth=0.7)] * marked
-            shown = np.where((s >= 0) & (np.abs(x) < reach[k]), x, np.nan)
-            axes.plot(shown, s, color=colour, label=str(k), path_effects=ticks)
+            is_shown = (s >= 0) & (np.abs(x) < reach[k])
+            axes.plot(np.where(is_shown, x, np.nan), s, color=colour, label=str(k))
+            if k == stages[-1] or len(stages) <= MOST_IN_A_LEGEND:
+                _tick(axes, np.column_stack([x, s]), is_shown, colour)
             axes.set_title("The rule goes on where the ticks point", fontsize="medium")
         else:
             x = np.linspace(-reach[k], reach[k], POINTS)
             axes.contour(x, squares, 1.0 * rule.continues(k, x, squares[:, None]), [0.5], colors=[colour])
     axes.set(xlabel="total income x", ylabel="squared deviations s", ylim=(0, None))
     _key(axes, stages, shades)
+
+
+def _tick(axes: Axes, points: Floats, is_shown: Flags, colour: Any) -> None:
+    """As q rises along a curve, the states that go on are to its right."""
+    ticks = TickedStroke(angle=-90, length=0.25, spacing=12, linewidth=0.7)
+    for piece in np.ma.clump_unmasked(np.ma.array(points[:, 0], mask=~is_shown)):
+        if piece.stop - piece.start > 1:
+            axes.add_artist(PathPatch(Path(points[piece]), fill=False, color=colour, path_effects=[ticks]))
 
 
 def _switches(axes: Axes, rule: Actions, stages: Sequence[int]) -> None:
