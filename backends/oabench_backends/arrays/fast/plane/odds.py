@@ -153,25 +153,23 @@ def _along_bottom(layout: Layout, k: int, gain: Floats, loss: Floats, future: Fl
 
 def _fitted(marks: Marks) -> Floats:
     """For each mark that starts a piece, the bar at its nodes but the last."""
-    (first,) = np.nonzero(~marks.inner)
-    if not len(first):
-        return np.zeros((0, DEGREE))
-    last, piece = np.append(first[1:], first[-1:]), np.cumsum(~marks.inner) - 1
-    root, bar, noise = marks.place.imag, marks.bar, np.where(marks.inner, marks.noise, np.inf)
-    rise, width = bar[last] - bar[first], root[last] - root[first]
-    share = np.where(marks.inner, root - root[first][piece], 0) / np.where(marks.inner, width[piece], 1)
-    residuals = (bar - bar[first][piece] - share * rise[piece]) / noise
-    design = powers(2 * share - 1, DEGREE, 1 / noise).T @ _bubbles().T
-    normal, sums = (
-        np.add.reduceat(design[:, :, None] * part[:, None], first) for part in (design, residuals[:, None])
+    (first,), (inner,) = np.nonzero(~marks.inner), np.nonzero(marks.inner)
+    root, bar = marks.place.imag[first], marks.bar[first]
+    rise = np.concatenate([bar[1:], bar[-1:]]) - bar
+    values: Floats = bar[:, None] + rise[:, None] * ((NODES[:-1] + 1) / 2)
+    if not len(inner):
+        return values
+    piece, noise = first.searchsorted(inner) - 1, marks.noise[inner]
+    share, starts = (
+        (marks.place.imag[inner] - root[piece]) / (root[piece + 1] - root[piece]),
+        bounds(piece)[:-1],
     )
-    terms = np.linalg.solve(normal + np.eye(DEGREE - 1), sums)[..., 0]
-    result: Floats = (
-        bar[first, None]
-        + np.outer(rise, (NODES[:-1] + 1) / 2)
-        + terms @ _bubbles() @ powers(NODES[:-1], DEGREE)
-    )
-    return result
+    residuals = (marks.bar[inner] - bar[piece] - share * rise[piece]) / noise
+    design = _bubbles() @ powers(2 * share - 1, DEGREE, 1 / noise)
+    *normal, sums = (np.add.reduceat(design * line, starts, axis=1) for line in (*design, residuals))
+    terms = np.linalg.solve(np.array(normal).T + np.eye(DEGREE - 1), sums.T[..., None])[..., 0]
+    values[piece[starts]] += terms @ (_bubbles() @ powers(NODES[:-1], DEGREE))
+    return values
 
 
 @cache
