@@ -144,6 +144,16 @@ def test_the_two_passes_agree_on_the_risk(atoms, packets):
     )
 
 
+@pytest.mark.parametrize("packets", [[3, 60], [3] * 5, [40] * 20])
+@pytest.mark.parametrize("variance", [1e-3, 0.1, 10])
+@pytest.mark.parametrize("weight", [1e-9, 1e-30])
+def test_a_scale_too_faint_to_have_rows_changes_nothing(packets, variance, weight):
+    found = oa.solve(forced([(1.5, 1, 0.5), (-2, 1, 0.5 - weight), (-1.5, variance, weight)], packets))
+    without = oa.solve(forced([(1.5, 1, 0.5), (-2, 1, 0.5)], packets), tolerance=1e-9)
+    assert abs(found.risk - without.risk) <= found.error + 1e-8
+    assert oa.solve(forced([(1.5, 1, 1 - weight), (-1.5, variance, weight)], packets)).risk < 1e-6
+
+
 def test_a_density_over_a_hundredfold_range_lies_between_its_bounds():
     """Knowing β can only help, and ignoring s cannot."""
     problem = oa.Problem(

@@ -98,6 +98,8 @@ class PlaneBackward:
                 arithmetic, resolution, reference.part(own), rows, np.append(dofs, batches.dof)
             )
             self.scales.append(Scale(deviations, rows, batches, layout.chances[scale]))
+            if not len(watched):  # a faint scale may be alive late, or never
+                continue
             runs = layout.runs[scale].some(watched)
             masses = float(reference.shares[own].sum()) * deviations.masses(dofs, runs)
             for i, (k, top, bottom) in enumerate(
