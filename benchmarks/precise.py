@@ -8,6 +8,7 @@ from benchmarks.problems import ONE_VARIANCE, TWO_VARIANCES
 
 MINUTE = 85  # in Y, roughly
 CONJUGATE = oa.NormalInverseGamma(mean=-0.5, kappa=0.1, shape=5, scale=4)
+GAME = oa.Problem(batches=12, packets=5, parameters=oa.Parameters(alpha=(-5, 5), beta=(0.7, 1)))
 
 
 def case(
@@ -24,4 +25,5 @@ CASES = [
     case("one variance", ONE_VARIANCE, 12, 25, 2 * MINUTE),
     case("a conjugate prior", CONJUGATE, 2, 30, MINUTE),
     case("a conjugate prior", CONJUGATE, 12, 10),
+    Case("the paper's game, 15 digits", partial(oa.minimax, GAME, backend="mpmath", digits=15), 5 * MINUTE),
 ]

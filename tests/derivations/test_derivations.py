@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from importlib.resources import files
@@ -127,9 +128,12 @@ def test_no_emitted_file_is_left_over():
     assert emitted == {package / file.path for file in registry.FILES}
 
 
-def test_every_kernel_has_a_check():
+def test_every_kernel_has_a_check_and_a_user():
+    sources = [path for name in ("oabench", "oabench_backends") for path in files(name).rglob("*.py")]
+    code = " ".join(path.read_text(encoding="utf-8") for path in sources if "kernels" not in path.name)
     emitted = {kernel.name for file in registry.FILES for kernel in file.kernels}
     assert emitted <= {check.equation for check in registry.CHECKS}
+    assert emitted <= set(re.findall(r"\w+", code))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,9 @@ import pytest
 from attrs import evolve
 
 import oabench as oa
+from oabench._minimax.equations import Equations, Unknowns
+from oabench._problem.settings import Settings, Solver
+from oabench._problem.units import Units
 
 mp = mpmath.MPContext()
 mp.dps = 50
@@ -87,3 +90,17 @@ def test_the_papers_game():
 def test_games_beyond_one_variance_are_refused(ranges, words):
     with pytest.raises(oa.BackendError, match=words):
         game_to(10, [3, 35, 9], ranges)
+
+
+def test_a_game_has_more_digits_than_its_stored_rule():
+    game = game_to(22, [2, 9], {"alpha": (-1, 2), "beta": 1}, first_batch="forced")
+    regrets = oa.regret(game.rule, [atom.alpha for atom in game.worst_prior], 1, backend="mpmath", digits=22)
+    assert game.upper < max(regrets) < game.upper + 1e-15
+
+
+def test_a_peak_beside_an_atom_is_in_the_upper_bound():
+    problem = oa.Problem(packets=[2, 9], criterion="avoidable", parameters=oa.Parameters(beta=1))
+    solver = Solver.of(Settings(tolerance=1e-10), Units())
+    equations = Equations(solver, problem.schedule, True, True, (-9, 9), 1, 1e-15, 2e-4)
+    found = equations.at(Unknowns(np.array([0.5, 0.5]), np.array([-1.7, 1.7]), 0))
+    assert found.lower < oa.minimax(problem).upper < max(found.peaks) < found.lower + 1e-3

@@ -491,4 +491,62 @@ LOOPS = library(
         "summaries_with_one_label_are_pooled",
     ),
 )
-MUTANTS = (*TRANSCRIPTIONS, *DERIVATIONS, *KERNELS, *RULES, *LOOPS)
+RESULTS = library(
+    (
+        "a value at the whole horizon's scale",
+        "_solver/value.py",
+        "prior.kappa / scale**2",
+        "prior.kappa",
+        "the_actions_break_even_at_the_threshold;a_value_is_the_risk_of_a_fresh_solve",
+    ),
+    (
+        "the paper's R in wrong units",
+        "_solver/value.py",
+        "squares**-1.5",
+        "squares**-0.5",
+        "usual_units_give_the_papers_capital_r",
+    ),
+    (
+        "a value that ships a look late",
+        "_solver/value.py",
+        "schedule.ship_from - k, 1",
+        "schedule.ship_from - k + 1, 1",
+        "a_controls_three_values",
+    ),
+    (
+        "a posterior that ignores s",
+        "_solver/posterior.py",
+        "log_scale_ratio(self.q, self.n",
+        "log_scale_ratio(self.n, self.n",
+        "atoms_keep_their_order_and_follow_bayes_rule",
+    ),
+    (
+        "a long game on rounded thresholds",
+        "_minimax/equations.py",
+        "return Level(crossing)",
+        "return boundary",
+        "a_game_has_more_digits_than_its_stored_rule",
+    ),
+    (
+        "a long game whose peaks are at its atoms",
+        "_minimax/equations.py",
+        "heights + rises + error",
+        "heights + error",
+        "a_peak_beside_an_atom_is_in_the_upper_bound",
+    ),
+    (
+        "a long game that ignores smaller variances",
+        "_minimax/digits.py",
+        "worst.beta[high] < float",
+        "worst.beta[high] < 0 * float",
+        "games_beyond_one_variance_are_refused",
+    ),
+    (
+        "H at the count of batches for packets",
+        "formulas",
+        "else Fraction(packets)",
+        "else Fraction(1)",
+        "the_kernels_have_the_values_of_their_formulas[numpy]",
+    ),
+)
+MUTANTS = (*TRANSCRIPTIONS, *DERIVATIONS, *KERNELS, *RULES, *LOOPS, *RESULTS)

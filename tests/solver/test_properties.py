@@ -9,36 +9,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oabench as oa
+import strategies
 from oabench_backends.model.boundaries import Level
 
-schedules = st.lists(st.integers(2, 12), min_size=2, max_size=5)
-
-
-@st.composite
-def problems(draw):
-    """A good atom, a bad one, and perhaps others. One of the variances is 1, and none is larger."""
-    effects = [
-        draw(st.floats(0.2, 5)),
-        draw(st.floats(-5, -0.2)),
-        *draw(st.lists(st.floats(-5, 5), max_size=2)),
-    ]
-    variances = [1, *(draw(st.just(1) | st.floats(0.4, 1)) for _ in effects[1:])]
-    weights = np.array([draw(st.integers(1, 9)) for _ in effects])
-    atoms = oa.Atoms(zip(effects, draw(st.permutations(variances)), weights / weights.sum(), strict=True))
-    first_batch = draw(st.sampled_from(["forced", "optional"]))
-    return oa.Problem(packets=draw(schedules), prior=atoms, first_batch=first_batch)
+PAPERS_MODEL = strategies.problems("several variances", 2, 5) | strategies.problems("one variance", 2, 5)
 
 
 def mean_regret(rule, prior, **settings):
-    alpha, beta, weight = np.array(prior.atoms).T
-    found = oa.profile(rule, alpha, beta, **settings)
+    *points, weight = np.array(prior.atoms).T
+    found = oa.profile(rule, *points, **settings)
     return weight @ found.regret, found.error
 
 
-@given(problems(), st.floats(1e-4, 1e6), st.integers(1, 10**5))
+@given(PAPERS_MODEL, st.floats(1e-4, 1e6), st.integers(1, 10**5))
 def test_usual_and_invariant_units_agree(problem, largest, packet_size):
     items = sum(problem.sizes) * packet_size
-    income = math.sqrt(largest * items)
+    income, widest = math.sqrt(largest * items), max(atom.beta for atom in problem.prior)
+    problem = evolve(problem, prior=oa.Atoms((a, b / widest, w) for a, b, w in problem.prior))
     atoms = [{"mean": a * income / items, "variance": b * largest, "weight": w} for a, b, w in problem.prior]
     plain, usual = (
         oa.solve(problem),
@@ -53,15 +40,17 @@ def test_usual_and_invariant_units_agree(problem, largest, packet_size):
     assert found == pytest.approx(oa.regret(plain.rule, 1.5, 0.8), abs=2e-6)
 
 
-@given(problems())
-def test_the_bayes_rules_mean_regret_is_the_risk(problem):
+@pytest.mark.parametrize("model", ["one variance", "several variances", "control", "two arms", "counts"])
+@given(st.data())
+def test_the_bayes_rules_mean_regret_is_the_risk(model, data):
+    problem = data.draw(strategies.problems(model, 2, 6).filter(lambda one: isinstance(one.prior, oa.Atoms)))
     solution = oa.solve(problem)
     mean, error = mean_regret(solution.rule, problem.prior)
     assert mean == pytest.approx(solution.risk, abs=solution.error + error)
 
 
 @given(
-    problems(),
+    PAPERS_MODEL,
     st.lists(st.floats(-0.3, 0.3), min_size=4, max_size=4),
     st.floats(-0.02, 0.02),
     st.floats(0, 1),
@@ -82,15 +71,19 @@ def test_no_perturbed_rule_beats_it(problem, shifts, tilt, skip):
         assert mean >= solution.risk - solution.error - error
 
 
-@given(problems(), st.sampled_from([1e-2, 1e-4, 1e-6]))
-def test_the_error_covers_the_distance_to_a_closer_solve(problem, tolerance):
+@pytest.mark.parametrize("model", strategies.MODELS)
+@given(st.data(), st.sampled_from([1e-2, 1e-4, 1e-6]))
+def test_the_error_covers_the_distance_to_a_closer_solve(model, data, tolerance):
+    problem = data.draw(strategies.problems(model, 2, 3 if model == "density" else 5))
     rough, close = oa.solve(problem, tolerance=tolerance), oa.solve(problem, tolerance=1e-9)
     assert abs(rough.risk - close.risk) <= rough.error + close.error
     assert rough.error <= tolerance
 
 
-@given(problems())
-def test_another_look_never_hurts(problem):
+@pytest.mark.parametrize("model", ["one variance", "normal", "several variances", "conjugate", "counts"])
+@given(st.data())
+def test_another_look_never_hurts(model, data):
+    problem = data.draw(strategies.problems(model, 2, 5))
     first, second, *rest = problem.sizes
     fewer, more = oa.solve(evolve(problem, batches=None, packets=[first + second, *rest])), oa.solve(problem)
     assert more.risk <= fewer.risk + fewer.error + more.error
