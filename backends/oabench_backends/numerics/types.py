@@ -13,8 +13,17 @@ Array: TypeAlias = Any  # lives wherever the backend keeps its numbers
 Real: TypeAlias = float | Fraction
 
 
+class Rounded(float):
+    """A double that keeps the number it was rounded from, for the few that need all of its digits."""
+
+    def __init__(self, source: Real) -> None:
+        self.source = exact(source)
+
+
 def exact(number: Real) -> Fraction:
     """A float stands for the decimal that it prints as, so 0.16 is 16/100. An `mpf` stands for itself."""
+    if isinstance(number, Rounded):
+        return number.source
     if hasattr(number, "_mpf_"):
         negative, mantissa, exponent, _ = number._mpf_
         return Fraction(-int(mantissa) if negative else int(mantissa)) * Fraction(2) ** int(exponent)
