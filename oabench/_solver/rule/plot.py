@@ -91,8 +91,8 @@ def _in_the_plane(axes: Axes, rule: Actions, stages: Sequence[int]) -> None:
 def _tick(axes: Axes, points: Floats, is_shown: Flags, colour: Any) -> None:
     """As q rises along a curve, the states that go on are to its right."""
     ticks = TickedStroke(angle=-90, length=0.25, spacing=12, linewidth=0.7)
-    for piece in np.ma.clump_unmasked(np.ma.array(points[:, 0], mask=~is_shown)):
-        if piece.stop - piece.start > 1:
+    for piece in np.split(np.arange(len(points)), np.flatnonzero(np.diff(is_shown)) + 1):
+        if len(piece) > 1 and is_shown[piece[0]]:
             axes.add_artist(PathPatch(Path(points[piece]), fill=False, color=colour, path_effects=[ticks]))
 
 
