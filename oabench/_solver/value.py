@@ -42,9 +42,9 @@ class Value(Result):
     """At each state (`k`, `x`, `s`), the expected regret still to come after `stop`, `go` or `ship`.
 
     These arrays are in the problem's units, and `error` covers them all. Only a concurrent control has
-    `ship`, which is infinite where it is not allowed. In the paper's model, if s was given, `evidence` is
-    P̃(x, s) in invariant units. The paper's `r` is the least value times that, in invariant units, and `R` is
-    the same in usual ones.
+    `ship`, which is infinite where it is not allowed. In the paper's model, if s was given, `log_evidence` is
+    log P̃(x, s) in invariant units. The paper's `r` is the least value times P̃, and `R` is the same in usual
+    units. Both pass the largest float after about 300 packets, and are then infinite.
 
     >>> problem = oa.Problem(batches=12, packets=5, prior=oa.Atoms([(3.5, 1, 0.16), (-5, 1, 0.84)]))
     >>> float(oa.solve(problem).value(k=0, x=0, s=0).r)
@@ -58,7 +58,7 @@ class Value(Result):
     go: Floats
     ship: Floats | None
     error: float
-    evidence: Floats | None
+    log_evidence: Floats | None
     r: Floats | None
     R: Floats | None
 
@@ -90,29 +90,30 @@ def value(
             State.of(problem, j, corner[0], None if s is None else corner[1])
         found[now], own = Remainder(problem, prior, solver, int(j)).at(points, with_evidence)
         error = max(error, own)
-    units, (stop, go, ship, log_evidence) = problem.units, np.moveaxis(found, -1, 0)
-    evidence = r = usual = None
-    if with_evidence:
-        evidence = np.exp(log_evidence)
-        r, variance = np.minimum(stop, go) * evidence, float(problem.largest_variance or 1)
-        squares = np.where(stage > 0, kernels.squares_unit(variance, problem.packet_size), 1)
-        usual = r * math.sqrt(kernels.income_unit_squared(variance, problem.items)) * squares**-1.5
-    income, ships = float(units.income), problem.incumbent == "concurrent"
-    actions = (
-        stop * income,
-        go * income,
-        np.where(stage < (problem.ship_from or 0), np.inf, ship * income) if ships else None,
+    income, (stop, go, ship, log_evidence) = float(problem.units.income), np.moveaxis(found, -1, 0)
+    papers = (
+        _in_the_paper(problem, stage, np.minimum(stop, go), log_evidence) if with_evidence else (None,) * 3
     )
+    ship = np.where(stage < problem.ship_from, np.inf, ship * income) if problem.ship_from else None
+    squares = None if s is None else state[1]
     return Value(
-        stage.astype(int),
-        state[0],
-        None if s is None else state[1],
-        *actions,
-        error * income,
-        evidence,
-        r,
-        usual,
+        stage.astype(int), state[0], squares, stop * income, go * income, ship, error * income, *papers
     )
+
+
+def _in_the_paper(
+    problem: Problem, k: Floats, least: Floats, log_evidence: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """log P̃, r, and R by (20)."""
+    variance = float(problem.largest_variance or 1)
+    squares = np.where(k > 0, kernels.squares_unit(variance, problem.packet_size), 1)
+    with np.errstate(divide="ignore", over="ignore"):
+        r = np.exp(np.log(least) + log_evidence)
+        return (
+            log_evidence,
+            r,
+            r * math.sqrt(kernels.income_unit_squared(variance, problem.items)) * squares**-1.5,
+        )
 
 
 class Remainder:

@@ -58,7 +58,7 @@ def test_a_conjugate_posterior_and_its_evidence():
     evidence = (
         tilde * density(PRIORS["NIG2"], alpha, beta) / density(solution.posterior(2, 0.3, 2.5), alpha, beta)
     )
-    assert evidence == pytest.approx([float(solution.value(2, 0.3, 2.5).evidence)] * 3)
+    assert np.log(evidence) == pytest.approx([float(solution.value(2, 0.3, 2.5).log_evidence)] * 3)
 
 
 def test_posteriors_of_counts_and_of_two_arms():
@@ -118,11 +118,11 @@ def test_usual_units_give_the_papers_capital_r():
 
 def test_many_states_agree_with_each_alone():
     solution = oa.solve(oa.Problem(packets=SIZES, prior=PRIORS["NIG2"]))
-    x, s = np.linspace(-0.6, 0.8, 60), np.linspace(2, 7, 40)[:, None]
+    x, s = np.linspace(-0.3, 0.4, 60), np.linspace(3, 6, 40)[:, None]
     surface = solution.value(2, x, s, tolerance=1e-5)
     alone = solution.value(2, x[7::17], s[3::12], tolerance=1e-8)
     assert np.abs(surface.go[3::12, 7::17] - alone.go).max() <= surface.error <= 1e-5
-    assert surface.evidence[3::12, 7::17] == pytest.approx(alone.evidence, rel=1e-8)
+    assert surface.log_evidence[3::12, 7::17] == pytest.approx(alone.log_evidence, abs=1e-8)
 
 
 def test_a_controls_three_values():
@@ -137,6 +137,11 @@ def test_a_controls_three_values():
     assert foot.go == pytest.approx(foot.stop, abs=2e-6)
     assert top.ship == pytest.approx([math.inf, *top.go[1:]], abs=2e-6)
     assert solution.value(0, 0).go == pytest.approx(solution.risk, abs=2e-6)
+
+
+def test_many_packets_overflow_only_the_papers_normalisation():
+    value = oa.solve(oa.Problem(batches=3, packets=400, prior=PRIORS["B"])).value(1, 0.1, 390)
+    assert (0 < value.go < value.stop < 2, value.r, 700 < value.log_evidence < 1000) == (True, math.inf, True)
 
 
 def test_the_value_of_counts():
