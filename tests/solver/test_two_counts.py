@@ -27,7 +27,13 @@ def two_arms(plays, prior=UNIFORM):
 
 
 @pytest.mark.parametrize(
-    ("plays", "successes"), [(60, 38.562343246635564), (200, 131.09408101311553), (400, 263.84913699847897)]
+    ("plays", "successes"),
+    [
+        (60, 38.562343246635564),
+        (200, 131.09408101311553),
+        (400, 263.84913699847897),
+        (600, 396.80076263096805),
+    ],
 )
 def test_binarybandits_successes(plays, successes):
     """P. Jacko's BinaryBandit. One who knows the rates has 2/3 of a success a play."""

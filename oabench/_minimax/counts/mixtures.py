@@ -1,4 +1,4 @@
-"""The double oracle method (McMahan, Gordon and Blum, 2003), as the Bayes risk has kinks in the prior.
+"""The double oracle method, as the Bayes risk has kinks in the prior.
 
 A linear program solves the game between some rules and some rates. The Bayes rule for its prior joins the
 rules, and the peaks of its mixture's criterion join the rates. A place is asinh α, where α counts standard

@@ -1,7 +1,7 @@
 """Bernoulli indices, for many arms at once: the most, over stopping rules, of successes for each play.
 
 A pass finds the best rule against a known rate, with its gain and its time, which is its discounted number of
-plays. That rule's own rate is higher by gain/time: Newton's step on a convex function (Dinkelbach, 1967).
+plays. That rule's own rate is higher by gain/time: Newton's step on a convex function.
 Each arm keeps the counts within `half` of the known rate's mean. At the ends it is kept or left for good.
 """
 
