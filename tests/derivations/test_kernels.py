@@ -43,7 +43,6 @@ RANGES = {
 # The size of terms that cancel within a kernel, whose rounding its users allow for.
 CANCELLING = {
     "log_laplace_remainder": lambda d, n, place: n * abs(d),
-    "log_rate_ratio": lambda wins, losses, rate, base: wins * base / rate + losses * (1 - base) / (1 - rate),
 }
 BELOW_ONE = {"rate", "baseline", "place", "slope", "chance", "split"}
 COUNTS = {"n", "packets", "dof", "shape"}

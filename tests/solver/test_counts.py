@@ -147,6 +147,15 @@ def test_limits_stay_right_where_both_atoms_are_all_but_ruled_out():
     assert long.continue_above_x[-90:] == tuple(np.add(short.continue_above_x[-90:], 1000))
 
 
+@pytest.mark.parametrize("size", [300, 10**7])
+def test_one_outcome_rules_out_an_atom_at_the_rate_0_or_1(size):
+    rules = (
+        oa.solve(counts(0.5, batches=3, packets=size, prior=oa.Atoms([(sure, 0.5), (other, 0.5)]))).rule
+        for sure, other in ((0, 0.55), (1, 0.45))
+    )
+    assert [rule.continue_above_x for rule in rules] == [(0, 0), (size - 1, 2 * size - 1)]
+
+
 @pytest.mark.parametrize(
     ("trials", "rate"), [(7, 0.5), (200, 1e-9), (10**6, 0.01), (10**10, 0.6), (50, 1), (9, 0)]
 )

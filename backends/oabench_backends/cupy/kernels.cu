@@ -262,7 +262,9 @@ __device__ double lead_on_success(double chance, double gap, double step) {
 // The log likelihood ratio of `rate` against `baseline`.
 __device__ double log_rate_ratio(double successes, double failures, double rate, double baseline) {
     const double change = rate - baseline;
-    return failures * log1p(change / (baseline - 1.0)) + successes * log1p(change / baseline);
+    const double by_success = 2.0 * asinh(change / (2.0 * sqrt(baseline * rate)));
+    const double by_failure = 2.0 * asinh(change / (2.0 * sqrt((1.0 - baseline) * (1.0 - rate))));
+    return by_success * successes - by_failure * failures;
 }
 
 // The successes' part of a binomial's log likelihood ratio of their own share against the true rate.

@@ -270,7 +270,9 @@ def lead_on_success(chance: Array, gap: Array, step: Array) -> Array:
 def log_rate_ratio(successes: Array, failures: Array, rate: Array, baseline: Array) -> Array:
     """The log likelihood ratio of `rate` against `baseline`."""
     change = rate - baseline
-    return failures * np.log1p(change / (baseline - 1)) + successes * np.log1p(change / baseline)
+    by_success = 2 * np.asinh(change / (2 * np.sqrt(baseline * rate)))
+    by_failure = 2 * np.asinh(change / (2 * np.sqrt((1 - baseline) * (1 - rate))))
+    return by_success * successes - by_failure * failures
 
 
 def deviance(successes: Array, expected: Array) -> Array:

@@ -9,6 +9,7 @@ from oabench_backends.host import kernels
 from oabench_backends.numerics.types import Floats, Indices
 
 TINY = 1e-200
+LEAST_RATE = 1e-100
 LEAST_RATIO = 2.0**-52  # that `log1p` can tell from 0
 STIRLING_FROM = 40.0  # where its series is right to rounding
 NEWTON_STEPS = 5
@@ -37,7 +38,7 @@ def binomial(successes: Any, trials: Any, rate: Any) -> Floats:
 
 def log_ratio(successes: Any, trials: Any, rate: Any, reference: float) -> Floats:
     """The log likelihood ratio of `rate` against `reference`. It stays finite at the rates 0 and 1."""
-    inside = np.clip(rate, reference * LEAST_RATIO, 1 - LEAST_RATIO)
+    inside = np.clip(rate, LEAST_RATE, 1 - LEAST_RATIO / 2)
     result: Floats = kernels.log_rate_ratio(successes, trials - successes, inside, reference)
     return result
 

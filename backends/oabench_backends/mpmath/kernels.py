@@ -320,7 +320,9 @@ def log_rate_ratio(successes: Any, failures: Any, rate: Any, baseline: Any) -> A
     """The log likelihood ratio of `rate` against `baseline`."""
     successes, failures, rate, baseline = map(mp.convert, (successes, failures, rate, baseline))
     change = rate - baseline
-    return failures * mp.log1p(change / (baseline - 1)) + successes * mp.log1p(change / baseline)
+    by_success = 2 * mp.asinh(change / (2 * mp.sqrt(baseline * rate)))
+    by_failure = 2 * mp.asinh(change / (2 * mp.sqrt((1 - baseline) * (1 - rate))))
+    return by_success * successes - by_failure * failures
 
 
 def deviance(successes: Any, expected: Any) -> Any:

@@ -1,14 +1,16 @@
 """Bernoulli outcomes. An arm's rate p has the prior Beta(a, b), and it has `successes` in `plays` plays."""
 
-from sympy import Expr, expand_func, expand_log, factor, gamma, log, symbols
+from sympy import Expr, asinh, expand_func, expand_log, factor, gamma, log, sqrt, symbols
 
 from oabench_derivations.check import Check
 from oabench_derivations.kernel import Kernel
-from oabench_derivations.special import log1p
+from oabench_derivations.special import log1p, radical
 
 a, b, successes, failures, plays, expected = symbols("a b successes failures plays expected", positive=True)
 rate, baseline, chance, step, tail, term = symbols("rate baseline chance step tail term", positive=True)
-gap, won, lost, change = symbols("gap won lost change", real=True)
+gap, won, lost, change, by_success, by_failure = symbols(
+    "gap won lost change by_success by_failure", real=True
+)
 
 rate_mean = Kernel(
     "rate_mean",
@@ -32,8 +34,12 @@ log_rate_ratio = Kernel(
     "log_rate_ratio",
     "The log likelihood ratio of `rate` against `baseline`.",
     (successes, failures, rate, baseline),
-    successes * log1p(change / baseline) + failures * log1p(change / (baseline - 1)),
-    {change: rate - baseline},
+    successes * by_success - failures * by_failure,
+    {
+        change: rate - baseline,
+        by_success: 2 * asinh(change / (2 * radical(rate * baseline))),
+        by_failure: 2 * asinh(change / (2 * radical((1 - rate) * (1 - baseline)))),
+    },
 )
 deviance = Kernel(
     "deviance",
@@ -86,7 +92,8 @@ def log_likelihood(at: Expr) -> Expr:
 
 def in_logs(formula: Expr) -> Expr:
     """Each rate is between 0 and 1, so the logarithms of its factors may be taken apart."""
-    plain = formula.replace(log1p, lambda z: log(1 + z))
+    plain = formula.replace(log1p, lambda z: log(1 + z)).replace(radical, lambda z: sqrt(factor(z)))
+    plain = plain.replace(asinh, lambda z: log(z + sqrt(factor(z**2 + 1))))
     return expand_log(plain.replace(log, lambda z: log(factor(z)))).expand()
 
 

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.counts.lattice import TAIL_DEPTH, Lattice
-from oabench_backends.model.binomial import LEAST_RATIO, log_ratio
+from oabench_backends.model.binomial import LEAST_RATE, LEAST_RATIO, log_ratio
 from oabench_backends.model.counts import CountSchedule
 from oabench_backends.numerics.types import Flags, Floats, Indices
 
@@ -49,7 +49,7 @@ class CountForward:
                 lattice = Lattice(arithmetic, schedule, reference, depth, fineness)
                 self.groups.append(Group(lattice, points[near], above[near], gains[:, near]))
             if len(points := points[~near]):
-                reference = min(max(rates[points[len(points) // 2]], 1e-100), 1 - LEAST_RATIO)
+                reference = min(max(rates[points[len(points) // 2]], LEAST_RATE), 1 - LEAST_RATIO)
         lattices = [group.lattice for group in self.groups]
         self.exact = all(lattice.exact for lattice in lattices)
         self.floor = lattices[0].floor(schedule.remaining[0] * np.abs(rates - float(schedule.baseline)).max())
@@ -95,7 +95,7 @@ def _arrived(lattice: Lattice, k: int, kept: Floats | None) -> Floats:
 def blended(arithmetic: Arithmetic, schedule: CountSchedule, rules: Floats, weights: Floats) -> list[float]:
     """Limits that stop at each stage as often, at the baseline, as a random choice among `rules` does.
 
-    They stop the lowest counts first, so at every other rate they do at least as well (Sobel, 1953).
+    They stop the lowest counts first, so at every other rate they do at least as well.
     """
     from scipy.optimize import brentq
 

@@ -68,6 +68,8 @@ class AtomLosses:
                 terms = stakes[:, None] + log_ratio(
                     successes[part], trials[part], rates[:, None], self.reference
                 )
+                terms[np.ix_(rates == 0, successes[part] > 0)] = NOTHING
+                terms[np.ix_(rates == 1, successes[part] < trials[part])] = NOTHING
                 top = terms.max(axis=0)
                 row[part] = top + np.log(np.exp(np.maximum(terms - top, -700)).sum(axis=0))
         return found[0], found[1]
