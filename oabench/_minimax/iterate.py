@@ -4,20 +4,23 @@ The Bayes risk is r = Σ wᵢ·L(θᵢ), and the rule is stationary for it. So r
 with θᵢ as wᵢ·∇L(θᵢ): one forward pass gives the whole gradient.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Self
 
 import numpy as np
 from attrs import evolve, frozen
 
+from oabench._minimax.bracket import LIGHT
 from oabench._minimax.oracle import Oracle, Response
 from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
 from oabench_backends.numerics.types import Floats
 
 NEIGHBOURHOOD = 0.1  # where an atom's model is trusted, in widths of a peak
-FEW_PACKETS = 2  # in the first batch, with which the density of s is infinite at 0
 SAME_PLACE = 0.01  # likewise: atoms or peaks so close are one
+FEW_PACKETS = 3  # in the first batch, with which the density of s does not vanish at 0
+ROUGHEST = 1e-4  # the tolerance of L at any atom
 
 
 @frozen(eq=False)
@@ -43,6 +46,28 @@ def best_response(oracle: Oracle, prior: Prior) -> Response:
     """With few packets, a first pass may miss the thin sets of states where a light atom decides."""
     has_thin_sets = oracle.schedule.packets[0] <= FEW_PACKETS and prior.beta.min() < prior.beta.max()
     return (evolve(oracle, checked=True) if has_thin_sets else oracle).best_response(prior)
+
+
+def criterion_near(
+    oracle: Oracle, response: Response, stencils: Sequence["Stencil"], weights: Floats
+) -> Floats:
+    """L on the stencils, a row for each atom, of which `weights` has as many.
+
+    The barrier holds L at a light atom below the level by the aim over its weight, and it need be no more
+    accurate than that. On the full state, where accuracy is dear, light atoms have a pass of their own.
+    """
+    alpha, beta = (
+        np.concatenate([one.alpha for one in stencils]),
+        np.concatenate([one.beta for one in stencils]),
+    )
+    light, values = (weights < LIGHT) & (stencils[0].axes > 1), np.empty(alpha.shape)
+    values[~light], _ = oracle.criterion(response.boundaries, alpha[~light], beta[~light])
+    if light.any():
+        tolerance = oracle.solver.tolerance
+        looser = min(tolerance / (len(weights) * weights[light].max()), ROUGHEST)
+        rough = oracle.at(max(tolerance, looser), checked=oracle.checked)
+        values[light], _ = rough.criterion(response.boundaries, alpha[light], beta[light])
+    return values
 
 
 def peak_widths(oracle: Oracle, region: Region, places: Floats) -> Floats:
@@ -108,8 +133,7 @@ class Iterate:
         stencil = Stencil(region, strategies.places, peak_widths(oracle, region, strategies.places), spacing)
         response, axes, count = best_response(oracle, prior), stencil.axes, len(weights)
         both = (stencil, last.stencil) if last else (stencil,)
-        alpha, beta = np.concatenate([one.alpha for one in both]), np.concatenate([one.beta for one in both])
-        values, _ = oracle.criterion(response.boundaries, alpha, beta)
+        values = criterion_near(oracle, response, both, np.tile(weights, len(both)))
         trying, skipping = stencil.terms(values[:count]), stencil.terms(np.maximum(stencil.alpha, 0))
 
         mixed = trying + strategies.skip * (skipping - trying)
