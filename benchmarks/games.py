@@ -25,6 +25,20 @@ def ramp(target: float, tolerance: float) -> Case:
     return game(name, ranges, target, packets=packets, criterion="avoidable", tolerance=tolerance)
 
 
+def few_packets(target: float, tolerance: float) -> list[Case]:
+    two = {"packets": [2, 5, 12, 28, 64], "criterion": "avoidable", "tolerance": tolerance}
+    three = {"batches": 56, "packets": 3, "tolerance": tolerance}
+    return [
+        game(f"a ramp from two packets, to {tolerance:.0e}", {"beta": (0.0105, 1)}, target, **two),
+        game(
+            f"56 batches of three, to {tolerance:.0e}",
+            {"alpha": (-25, 10.6), "beta": (0.0771, 1)},
+            target,
+            **three,
+        ),
+    ]
+
+
 CASES = [
     game("the paper's game, on NumPy", THETA, batches=12, packets=5, backend="numpy"),
     game("the paper's game, compiled", THETA, 1 / 60, batches=12, packets=5, backend="numba"),
@@ -37,6 +51,8 @@ CASES = [
     wide(1000, 0.1, 200),
     ramp(20, 1e-4),
     ramp(200, 1e-6),
+    *few_packets(20, 1e-4),
+    *few_packets(200, 1e-6),
     command("minimax paper.toml"),
     command("reproduce"),
     # Inputs that nothing was tuned to.

@@ -8,7 +8,9 @@ from games import PAPER, assert_brackets, criterion_of, first_batch_cost, game_o
 
 import oabench as oa
 import raw_packets
-from oabench_backends.model.boundaries import Shrunk
+from oabench._minimax.shrinking import shrinking, shrunk
+from oabench_backends.model.boundaries import Level, Shrunk
+from oabench_backends.model.schedule import Schedule
 from oabench_backends.mpmath import borders
 
 slow = pytest.mark.slow
@@ -117,6 +119,13 @@ def test_a_smaller_variance_can_be_in_the_worst_prior(stated):
     assert game.lower <= oa.solve(evolve(stated, prior=game.worst_prior), tolerance=1e-8).risk + 1e-8
     assert_can_be_rebuilt(game)
     assert_upper_bound_holds(game, 1e-7)
+
+
+def test_a_first_batch_of_one_packet_is_not_shrunk():
+    table = shrinking(Schedule.of([1] * 4), 1.0, 1e-6)
+    first, *later = shrunk([Level(-0.3)] * 3, Schedule.of([1] * 4), table)
+    assert first == Level(-0.3)
+    assert all(isinstance(boundary, Shrunk) and boundary.s_start > 0 for boundary in later)
 
 
 def test_a_steep_ramp_does_better_than_the_scale_free_rule():

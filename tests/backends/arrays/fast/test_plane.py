@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 import oabench as oa
+import raw_packets
 import strategies
 from oabench._solver.recursion import backward, forward
 from oabench_backends import numba, numpy
@@ -152,6 +153,30 @@ def test_a_scale_too_faint_to_have_rows_changes_nothing(packets, variance, weigh
     without = oa.solve(forced([(1.5, 1, 0.5), (-2, 1, 0.5)], packets), tolerance=1e-9)
     assert abs(found.risk - without.risk) <= found.error + 1e-8
     assert oa.solve(forced([(1.5, 1, 1 - weight), (-1.5, variance, weight)], packets)).risk < 1e-6
+
+
+def test_two_single_packets_have_a_closed_form():
+    """After the first, s is 0, and the better action follows from x alone."""
+    (alpha, beta, weight), x = np.array(FOUR).T, np.linspace(-12, 12, 400_001)[:, None]
+    densities = np.exp(-((x - alpha / 2) ** 2) / beta) / np.sqrt(np.pi * beta)
+    gain, loss = (densities @ (weight * np.maximum(side * alpha, 0)) for side in (1, -1))
+    solution = oa.solve(forced(FOUR, [1, 1]))
+    assert (
+        abs(solution.risk - np.trapezoid(loss + np.minimum(gain, loss), x[:, 0]) / 2) <= solution.error + 1e-9
+    )
+    clear = np.abs(gain - loss) > 1e-4 * loss
+    assert (solution.rule.continues(1, x[:, 0], 0) == (gain > loss))[clear & (loss > 1e-12)].all()
+
+
+@pytest.mark.parametrize("packets", [[1] * 5, [1, 4, 1, 3]])
+def test_single_packets_agree_with_raw_ones(packets):
+    solution = oa.solve(forced(FOUR, packets), tolerance=1e-4)
+    alpha, beta, weight = np.array(FOUR).T
+    regrets = oa.regret(solution.rule, alpha, beta, tolerance=1e-4)
+    assert weight @ regrets == pytest.approx(solution.risk, abs=2e-4)
+    for effect, variance, regret in zip(alpha, beta, regrets, strict=True):
+        mean, error = raw_packets.regret(solution.rule, effect, variance, runs=100_000)
+        assert abs(mean - regret) <= 4 * error + 1e-4
 
 
 def test_a_density_over_a_hundredfold_range_lies_between_its_bounds():
