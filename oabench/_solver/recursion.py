@@ -78,7 +78,9 @@ def refine(
             if job.grid:
                 return Estimate(coarse.values, error, coarse.extra)
             if error <= allowed:
-                return Estimate(values, error, fine.extra)
+                # No tolerance could hold the rounding of a huge result, but the error must.
+                size = float(np.abs(values).max()) if isinstance(values[0], float) else 0.0
+                return Estimate(values, error + job.schedule.rounding * size, fine.extra)
         coarse = fine
     if job.grid and coarse:
         return Estimate(coarse.values, None, coarse.extra)

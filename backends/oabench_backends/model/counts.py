@@ -37,6 +37,7 @@ class CountSchedule(ItemSchedule):
     allowed: Indices | None = field(default=None, eq=False)
 
     model = Feature.COUNTS
+    rounding = 1e-13
 
     @property
     def sd(self) -> float:

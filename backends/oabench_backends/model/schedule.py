@@ -36,6 +36,7 @@ class Schedule:
     remaining: tuple[float, ...]  # what all batches to come count for: 1 − t, unless they are discounted
 
     model: ClassVar[Feature] = Feature.ONE_ARM
+    rounding: ClassVar[float] = 0.0  # of a result in doubles, over its size, beyond what the passes own to
 
     @classmethod
     def of(cls, packets: Sequence[int]) -> Self:

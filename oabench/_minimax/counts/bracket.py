@@ -26,7 +26,6 @@ from oabench_backends.numerics.types import Floats
 MOST_ROUNDS = 300
 WIDTH, DEGREE = 0.35, 12  # of the interpolants, which are then right to about 1e-10 of the value
 SHARE = 1 / 6  # of the tolerance: for the search, the ladder, and each error of the bounds
-ROUNDING = 4e-14  # of the value, which the tolerance need not cover
 SAME_PLACE = 0.05
 DERIVATION = "The rule mixes Bayes rules for the worst prior. Where they differ, it goes on with a chance."
 
@@ -79,18 +78,18 @@ class CountBracket:
 
     def _checked(self, rule: Rule, priors: list[tuple[Floats, Floats]]) -> Game:
         solver, self.upper = evolve(self.solver, tolerance=self.aim), self._worst(rule)
-        rounding = ROUNDING * self.upper
         for rates, weights in priors:
             risk = bayes(solver, self.schedule, Rates(rates.tolist(), weights.tolist()))
             least = risk.values[1] if self.problem.forced else min(risk.values)
-            lower = max(least - (risk.error or 0) - rounding, 0.0)
-            self.lower = lower + 2 * rounding
+            lower = max(least - (risk.error or 0), 0.0)
+            # The tolerance need not cover the rounding of a huge value.
+            self.lower = lower + 4 * self.schedule.rounding * self.upper
             if self.upper - self.lower <= self.solver.tolerance:
                 break
         cost = self.schedule.unavoidable(rates - self.baseline).max() * (1 - rule.skip_probability)
         return Game(
             lower,
-            self.upper + rounding,
+            self.upper,
             Atoms(map(RateAtom, rates.tolist(), weights.tolist())),
             rule,
             first_batch_note(cost, self.upper) if self.found and self.problem.criterion == "regret" else (),

@@ -40,7 +40,7 @@ class CountBackward:
         self.lattice = lattice = Lattice(arithmetic, schedule, self.prior.reference, DEPTH, fineness)
         self.exact, self.memory = lattice.exact, 20.0 * max(lattice.sizes)
         self.work = lattice.nodes * self.prior.cost + lattice.products * 5e-10
-        self.floor = lattice.floor(self.risk(self.losses(0)[1]))
+        self.floor = lattice.floor
 
     def losses(self, k: int) -> tuple[Logs, Logs]:
         gain, harm = self.prior.logs(self.lattice.counts(k), self.schedule.used[k])

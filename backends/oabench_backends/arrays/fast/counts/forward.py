@@ -52,7 +52,7 @@ class CountForward:
                 reference = min(max(rates[points[len(points) // 2]], LEAST_RATE), 1 - LEAST_RATIO)
         lattices = [group.lattice for group in self.groups]
         self.exact = all(lattice.exact for lattice in lattices)
-        self.floor = lattices[0].floor(schedule.remaining[0] * np.abs(rates - float(schedule.baseline)).max())
+        self.floor = lattices[0].floor
         self.memory = sum(4.0 * max(lattice.sizes) for lattice in lattices)
         self.work = sum(
             g.lattice.products * 5e-10 + g.lattice.nodes * len(g.points) * 2e-9 for g in self.groups

@@ -22,7 +22,6 @@ TAIL_DEPTH = 45.0  # a chance of e^−45 is lost in rounding, even over 10⁴ st
 STENCIL = 16
 BELOW = STENCIL // 2 - 1  # its nodes before the cell
 ROUNDING = 4e-15
-LARGEST_RESULT = 1e5  # one beyond it has 13 right digits, which no absolute tolerance could ask for
 
 
 @cache
@@ -59,10 +58,10 @@ class Lattice:
         self.products = float((reach[1] - reach[0] + 1)[:-1] / strides[1:] @ sizes[:-1])
         self._taps: dict[tuple[int, ...], tuple[int, Floats]] = {}
 
-    def floor(self, largest: float) -> float:
-        """The rounding in the passes, and in a result of up to `largest` successes or `LARGEST_RESULT`."""
-        stages, sd = len(self.schedule), self.schedule.sd
-        return ROUNDING * ((8 + stages + sd) * (1 + sd) + 10 * min(largest, LARGEST_RESULT))
+    @property
+    def floor(self) -> float:
+        """The rounding in the passes."""
+        return ROUNDING * (8 + len(self.schedule) + self.schedule.sd) * (1 + self.schedule.sd)
 
     def counts(self, k: int) -> Floats:
         return (np.arange(self.sizes[k], dtype=float) + int(self.firsts[k])) * int(self.strides[k])
