@@ -66,12 +66,11 @@ class Summary:
 
     @classmethod
     def of(cls, moments: Moments) -> Self:
-        """That of items with these moments."""
+        # That of items with these moments.
         return cls(moments.n, float(moments.mean), float(moments.sd))
 
     @property
     def moments(self) -> Moments:
-        """The same figures, in the form that pools."""
         return Moments(self.n, self.mean, self.sd * math.sqrt(max(self.n - 1, 0)))
 
     @property
@@ -82,7 +81,7 @@ class Summary:
         return math.isclose(self.mean, exact.mean) and math.isclose(self.sd, exact.sd)
 
     def check_binary(self) -> None:
-        """Refuses figures that 0s and 1s cannot give, even when rounded."""
+        # Refuses figures that 0s and 1s cannot give, even when rounded.
         variance = self.mean * (1 - self.mean)
         # For figures rounded to two places, with either divisor.
         slack = 0.011 + variance / max(self.n - 1, 1)

@@ -79,7 +79,7 @@ class Replay(Picture):
 
     @property
     def verdict(self) -> str:
-        """The gain, in words."""
+        # The gain, in words.
         side = "better" if self.gain > 0 else "worse"
         return f"{side} by {shown(abs(self.gain))} an item" if self.gain else "level with break-even"
 

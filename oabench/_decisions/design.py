@@ -80,40 +80,38 @@ class Design(Picture):
 
     @cached_property
     def due(self) -> tuple[int, ...]:
-        """The fewest items at which each look is taken."""
+        # The fewest items at which each look is taken.
         looks, most = zip(self.looks, self.sizes, strict=False), MOST_SLACK * self.items
         return tuple(n - int(min(SLACK * size, most)) for n, size in looks)
 
     def latest_look(self, n: int) -> int:
-        """The last that n items reach, or 0."""
+        # The last that n items reach, or 0.
         return bisect_right(self.due, n)
 
     @property
     def sign(self) -> int:
-        """1 if higher is better, and −1 if lower is."""
+        # 1 if higher is better, and −1 if lower is.
         return 1 if self.better == "higher" else -1
 
     @property
     def packet_size(self) -> int:
-        """The sd that a look reads is that of means of so many items, scaled back to one item."""
+        # The sd that a look reads is that of means of so many items, scaled back to one item.
         return 1
 
     @property
     def even_mean(self) -> float:
-        """That of a challenger that breaks even with the baseline."""
+        # That of a challenger that breaks even with the baseline.
         raise NotImplementedError
 
     @property
     def scales(self) -> bool:
-        """Whether the figures take a challenger for a multiple of the incumbent, not for a shift of it."""
+        # Whether the figures take a challenger for a multiple of the incumbent, not for a shift of it.
         return self.shape is not None and min(self.shape.values) >= 0 and self.even_mean > 0
 
     @property
     def true_means(self) -> tuple[float, float]:
-        """The range of challengers that figures from the incumbent's items cover.
-
-        Multiples of the incumbent need an end: a batch of nothing but zeros stops even the largest.
-        """
+        # The range of challengers that figures from the incumbent's items cover.
+        # Multiples of the incumbent need an end: a batch of nothing but zeros stops even the largest.
         if self.kind == "binary":
             return 0, 1
         if self.scales:
@@ -136,5 +134,5 @@ class Design(Picture):
         return FORMAT.header | asdict(self, recurse=False) | {"shape": self.shape and asdict(self.shape)}
 
     def save(self, path: PathLike) -> None:
-        """Writes readable JSON, for `load_plan` and `oabench decide`."""
+        """Writes readable JSON to `path`, for `load_plan` and `oabench decide`."""
         write_text(path, json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")

@@ -53,7 +53,7 @@ class BaselineDesign(Design):
 
     @cached_property
     def safe_cutoffs(self) -> tuple[float, ...]:
-        """Those that apply. One that is 0 but for numerical error, or for a few successes, is 0."""
+        # Those that apply. One that is 0 but for numerical error, or for a few successes, is 0.
 
         def safe(cutoff: float, n: int) -> float:
             if cutoff >= 0:
@@ -65,7 +65,7 @@ class BaselineDesign(Design):
 
     @property
     def counts_exactly(self) -> bool:
-        """Whether whole limits decide, and a tie is no exception."""
+        # Whether whole limits decide, and a tie is no exception.
         return self.exact and self.kind == "binary"
 
     @cached_property
@@ -74,7 +74,7 @@ class BaselineDesign(Design):
         return tuple(starmap(self.limit, enumerate(self.looks, start=1))) if self.kind == "binary" else None
 
     def limit(self, look: int, n: int) -> int:
-        """The same for a look that is taken at n items."""
+        # The same for a look that is taken at n items.
         edge = self.sign * n * self.break_even + float(self.least_score(look, 0)) * math.sqrt(n)
         limit = self.sign * math.ceil(edge - 1e-9 - 1e-15 * n)
         return min(max(limit, 0), n + 1) if self.better == "higher" else min(max(limit, -1), n)
@@ -88,12 +88,12 @@ class BaselineDesign(Design):
 
     @property
     def worse_side(self) -> str:
-        """Of a threshold: "below" or "above"."""
+        # Of a threshold: "below" or "above".
         return "below" if self.better == "higher" else "above"
 
     @cached_property
     def embedded(self) -> "Embedded | None":
-        """The plan's rule in the outcome's units, if it has one."""
+        # The plan's rule in the outcome's units, if it has one.
         if self.rule is None:
             return None
         from oabench._decisions.baseline.embedded import Embedded
@@ -110,11 +110,11 @@ class BaselineDesign(Design):
 
     @property
     def reads_spread(self) -> bool:
-        """Whether a look is impossible without the challenger's sd."""
+        # Whether a look is impossible without the challenger's sd.
         return self.embedded.reads_spread if self.embedded else self.kind == "gaussian"
 
     def stops(self, look: int, n: int, mean: Any, sd: Any) -> Any:
-        """Whether to stop with this mean and sd of n items. Arrays broadcast."""
+        # Whether to stop with this mean and sd of n items. Arrays broadcast.
         if self.counts_exactly:
             return self.sign * (np.rint(mean * n) - self.limit(look, n)) < 0
         score = self.sign * (mean - self.break_even) * math.sqrt(n)
@@ -125,13 +125,13 @@ class BaselineDesign(Design):
         return (score + rounding < self.least_score(look, sd)) & (abs(score) > rounding)
 
     def threshold(self, look: int, n: int, sd: float) -> float:
-        """The mean of n items at which stopping gives way to going on."""
+        # The mean of n items at which stopping gives way to going on.
         if self.counts_exactly:
             return self.limit(look, n) / n
         return self.break_even + self.sign * float(self.least_score(look, sd)) / math.sqrt(n)
 
     def least_score(self, look: int, sd: Any) -> Any:
-        """The least √n·(gain per item) that goes on. It holds at any n, so batches may come in off plan."""
+        # The least √n·(gain per item) that goes on. It holds at any n, so batches may come in off plan.
         if self.embedded:
             return self.embedded.least_score(look, sd)
         cutoff = self.safe_cutoffs[look - 1]

@@ -52,7 +52,7 @@ class Plan(BaselineDesign):
     def backtest(
         self, outcomes: Any, *, resamples: int = 2000, seed: int = 0, **options: Unpack[Arrival]
     ) -> "Backtest":
-        """Replays a challenger's past outcomes, in their order and over resamples."""
+        """Replays a challenger's past `outcomes`, in their order and over `resamples` from the `seed`."""
         from oabench._decisions.baseline.backtesting import backtest
 
         return backtest(self, [outcomes], resamples, seed, options)

@@ -61,17 +61,17 @@ class ControlDesign(Design):
 
     @cached_property
     def challenger_items(self) -> tuple[float, ...]:
-        """So far, at each look."""
+        # So far, at each look.
         return tuple(accumulate(size * split for size, split in zip(self.sizes, self.splits, strict=False)))
 
     @cached_property
     def weights(self) -> tuple[float, ...]:
-        """At each look, the variance of an item over that of the difference."""
+        # At each look, the variance of an item over that of the difference.
         return tuple(accumulate(n * p * (1 - p) for n, p in zip(self.sizes, self.splits, strict=False)))
 
     @cached_property
     def arm_sizes(self) -> tuple[tuple[int, int], ...]:
-        """The challenger's items and the control's in each batch of the test, as whole numbers."""
+        # The challenger's items and the control's in each batch of the test, as whole numbers.
         news = (min(max(round(n * p), 1), n - 1) for n, p in zip(self.sizes, self.splits, strict=False))
         return tuple((new, n - new) for new, n in zip(news, self.sizes, strict=False))
 
@@ -81,17 +81,17 @@ class ControlDesign(Design):
         return baseline + self.sign * (self.margin + self.relative_margin * abs(baseline))
 
     def served(self, look: Any, ships: Any) -> Any:
-        """The challenger's items in all, if the test ends at this look. Arrays broadcast."""
+        # The challenger's items in all, if the test ends at this look. Arrays broadcast.
         return np.array(self.challenger_items)[look - 1] + ships * (
             self.items - np.array(self.looks)[look - 1]
         )
 
     def split_after(self, items: int) -> float:
-        """The challenger's share of what follows so many items, while the test goes on."""
+        # The challenger's share of what follows so many items, while the test goes on.
         return self.splits[min(self.latest_look(items), len(self.splits) - 1)]
 
     def turn(self, look: int, z: Any) -> Any:
-        """−1 to stop, 0 to continue and 1 to ship, for each z. A tie goes on, or ships at the last look."""
+        # −1 to stop, 0 to continue and 1 to ship, for each z. A tie goes on, or ships at the last look.
         low, high = self.continue_above_z[look - 1], self.ship_above_z[look - 1]
         stops = (z < low) & ((z != 0) | (low >= NEAR_TIE))
         return np.where(stops, -1, (z > high) | (look == len(self.looks)))

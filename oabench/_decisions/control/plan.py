@@ -66,7 +66,7 @@ class ControlPlan(ControlDesign):
         """Replays a past experiment's rows through the plan and its rivals, in order and over resamples.
 
         `outcomes` are the challenger's and `control` the control's, or one table holds both, as in `decide`.
-        `effect_sd` is Test & Roll's prior sd of the difference, in the outcome's units.
+        The same `seed` gives the same `resamples`. `effect_sd` is Test & Roll's prior sd of the difference, in the outcome's units.
         """
         from oabench._decisions.control.backtesting import backtest
 
