@@ -4,9 +4,16 @@ import math
 from collections.abc import Iterable
 
 from oabench._decisions.design import SLACK, Design
-from oabench._decisions.wording import shown, with_warnings
+from oabench._decisions.wording import counted, shown, with_warnings
 
-TIMING = f"A look may come up to {SLACK:.0%} of its batch early. Overwhelming harm stops at any time."
+
+def timing(plan: Design) -> str:
+    early = (
+        f"{counted(plan.slack)} early, with a more lenient threshold"
+        if plan.slack
+        else f"{SLACK:.0%} of its batch early"
+    )
+    return f"A look may come up to {early}. Overwhelming harm stops at any time."
 
 
 def document(plan: Design, paragraphs: Iterable[Iterable[str]]) -> str:

@@ -26,6 +26,7 @@ MOST_ITEMS = 10**10
 # A look does not wait for this share of its batch, up to that share of all items. An early look costs a good
 # challenger: with two batches, each 1% of the first adds 1.6% to the worst loss.
 SLACK, MOST_SLACK = 0.03, 0.01
+WIDEST_SLACK = 0.2  # of its batch, that a plan's own slack may come to
 CUTOFF_ERROR = 2e-3  # of a game's solution
 # One item moves the sd by at most as much as it moves √n·mean. A slope of −1 on the sd would cancel a
 # catastrophic item, and −0.9 leaves a tenth of it to stop the challenger. Past +1, a great item could.
@@ -58,6 +59,7 @@ class Design(Picture):
     cap_quantile: float | None = None  # of the history, if the cap was given so
     where: dict[str, str] = field(default=None, converter=filters, hash=False)  # the history's filter
     shape: Shape | None = field(default=None, repr=False)  # of the history's items
+    slack: int = 0  # items by which a look may come early, if that is more than usual
     warnings: tuple[str, ...] = field(default=(), converter=_texts)
 
     def __attrs_post_init__(self) -> None:
@@ -65,6 +67,7 @@ class Design(Picture):
         for key, check in (("baseline", finite), ("sd", positive), ("cap", finite)):
             if (value := getattr(self, key)) is not None:
                 check(key, value)
+        whole("slack", self.slack, 0)
         if self.history_rows is not None:
             whole("history_rows", self.history_rows, 2)
 
@@ -82,7 +85,9 @@ class Design(Picture):
     def due(self) -> tuple[int, ...]:
         # The fewest items at which each look is taken.
         looks, most = zip(self.looks, self.sizes, strict=False), MOST_SLACK * self.items
-        return tuple(n - int(min(SLACK * size, most)) for n, size in looks)
+        return tuple(
+            n - int(max(min(SLACK * size, most), min(WIDEST_SLACK * size, self.slack))) for n, size in looks
+        )
 
     def latest_look(self, n: int) -> int:
         # The last that n items reach, or 0.

@@ -14,6 +14,7 @@ from oabench._output.documents import read_json
 from oabench._output.files import PathLike
 
 _ADDED_IN_2 = ("unit", "per", "cap", "cap_quantile", "where", "shape")
+_OPTIONAL = ("exact", "slack", "leniency")
 
 
 def load_plan(path: PathLike) -> Plan | ControlPlan:
@@ -29,11 +30,9 @@ def load_plan(path: PathLike) -> Plan | ControlPlan:
     added: dict[str, Any] = dict.fromkeys(_ADDED_IN_2) if stored.get("version") == 1 else {}
     stored = added | FORMAT.body(stored, str(path))
     kind = ControlPlan if stored.pop("control", False) else Plan
-    if kind is Plan:
-        stored.setdefault("exact", False)
     try:
         known_keys("the plan", stored, keys := fields_dict(kind))
-        if lost := [key for key in keys if key not in stored]:
+        if lost := [key for key in keys if key not in (*stored, *_OPTIONAL)]:
             raise InputError(f"It lacks {', '.join(lost)}.")
         if stored.get("rule") is not None:
             from oabench._solver.rule import Rule

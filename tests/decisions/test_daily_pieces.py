@@ -1,5 +1,6 @@
 """What a plan loses when its items come by the day, against the worst loss that it prints."""
 
+import json
 import math
 from functools import cache
 
@@ -62,6 +63,23 @@ def test_so_do_days_of_any_size_that_end_at_next_items(schedule, daily):
     while wanted := plan.decide([oa.Summary(n, 9, 1) for n in pieces], cumulative=False).next_items:
         pieces.append(min(daily, wanted))
     assert excess(plan, pieces) <= 1.05
+
+
+@pytest.mark.parametrize("share", [0.197, 0.167, 0.13, 0.09])
+@pytest.mark.parametrize("schedule", [*SCHEDULES, "20%,29%", "25%,30%", "30%,35%,40%", "70%"])
+def test_so_do_days_of_up_to_a_fifth_of_the_first_batch(schedule, share):
+    plan = planned(schedule)
+    assert excess(plan, even(int(share * plan.sizes[0]))) <= 1.05
+
+
+def test_a_large_first_batch_may_end_early_with_a_more_lenient_cutoff_unless_stored_without(tmp_path):
+    plan = planned("50%")
+    stored = {key: value for key, value in plan.to_dict().items() if key not in ("slack", "leniency")}
+    (tmp_path / "plan.json").write_text(json.dumps(stored))
+    early, on_time = oa.Summary(8000, -0.002, 1), oa.Summary(10_000, -0.002, 1)
+    assert [plan.decide([batch]).action for batch in (early, on_time)] == ["continue", "stop"]
+    assert plan.decide([oa.Summary(7999, 0, 1)]).action == "wait"
+    assert oa.load_plan(tmp_path / "plan.json").decide([early]).action == "wait"
 
 
 @pytest.mark.parametrize(("daily", "ratio"), [(666, 1.0), (950, 1.7)])

@@ -4,7 +4,7 @@ import math
 
 from oabench._decisions.baseline.design import BaselineDesign
 from oabench._decisions.baseline.outlook import Outlook
-from oabench._decisions.description import TIMING, as_mean, document, incumbent_lines, origin_of_items
+from oabench._decisions.description import as_mean, document, incumbent_lines, origin_of_items, timing
 from oabench._decisions.wording import percent, shown
 from oabench._output.tables import table
 
@@ -53,7 +53,11 @@ def _boundary(plan: BaselineDesign) -> list[str]:
         range(1, len(plan.sizes) + 1), plan.sizes, (*plan.looks, plan.items), [*thresholds, ""], strict=True
     )
     header = ["batch", "items", "so far", f"stop if the mean so far is {side}"]
-    return [table(header, [(k, f"{size:,}", f"{n:,}", text) for k, size, n, text in rows]), *notes, TIMING]
+    return [
+        table(header, [(k, f"{size:,}", f"{n:,}", text) for k, size, n, text in rows]),
+        *notes,
+        timing(plan),
+    ]
 
 
 def _threshold(plan: BaselineDesign, value: float) -> str:

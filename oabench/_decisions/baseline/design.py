@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # the solver is slow to import, and most plans decide without
 LOWEST_CUTOFF = -4.75
 FEWEST_FOR_ERROR = 5  # items, whose own sd tells a standard error; with two, that floor would cost 10%
 NEAR_TIE = 3  # successes
+LATER_LENIENCY = 0.5  # of the first look's: a later look may be early when the first was not
 
 
 def _cutoffs(cutoffs: Iterable[float]) -> tuple[float, ...]:
@@ -34,6 +35,7 @@ class BaselineDesign(Design):
     break_even: float  # the baseline, moved by the margin
     max_harm: float | None = None
     cutoffs: tuple[float, ...] = field(default=(), converter=_cutoffs)  # on z, or on t in a Gaussian plan
+    leniency: float = 0.0  # how far an early look's cutoff falls, for each share of all items that it lacks
     exact: bool = False  # whether they stand for whole limits on a count, and apply as they are
     rule: "Rule | None" = field(default=None, repr=False)
 
@@ -42,6 +44,7 @@ class BaselineDesign(Design):
         one_of("kind", self.kind, ("default", "binary", "gaussian", "rule"))
         finite("baseline", self.baseline)
         finite("break_even", self.break_even)
+        finite("leniency", self.leniency)
         if self.kind in ("default", "binary"):
             positive("sd", self.sd)
         if self.max_harm is not None:
@@ -122,19 +125,25 @@ class BaselineDesign(Design):
             return ~self.embedded.continues(look, score, sd)
         # A tie goes on at any cutoff, however the mean was rounded on its way here.
         rounding = 2 * math.ulp(self.break_even) * math.sqrt(n) + 1e-10 * (self.sd or sd)
-        return (score + rounding < self.least_score(look, sd)) & (abs(score) > rounding)
+        return (score + rounding < self.least_score(look, sd, n)) & (abs(score) > rounding)
 
     def threshold(self, look: int, n: int, sd: float) -> float:
         # The mean of n items at which stopping gives way to going on.
         if self.counts_exactly:
             return self.limit(look, n) / n
-        return self.break_even + self.sign * float(self.least_score(look, sd)) / math.sqrt(n)
+        return self.break_even + self.sign * float(self.least_score(look, sd, n)) / math.sqrt(n)
 
-    def least_score(self, look: int, sd: Any) -> Any:
+    def cutoff(self, look: int, n: int) -> float:
+        # For a look that is taken at n items.
+        planned, early = self.safe_cutoffs[look - 1], max(self.looks[look - 1] - n, 0) / self.items
+        leniency = self.leniency * (1 if look == 1 else LATER_LENIENCY)
+        return max(planned - leniency * early, min(planned, LOWEST_CUTOFF))
+
+    def least_score(self, look: int, sd: Any, n: int | None = None) -> Any:
         # The least √n·(gain per item) that goes on. It holds at any n, so batches may come in off plan.
         if self.embedded:
             return self.embedded.least_score(look, sd)
-        cutoff = self.safe_cutoffs[look - 1]
+        cutoff = self.cutoff(look, n or self.looks[look - 1])
         if self.kind == "gaussian":
             return cutoff * sd
         assert self.sd is not None

@@ -5,7 +5,7 @@ import math
 from oabench._decisions.control.design import ControlDesign
 from oabench._decisions.control.outlook import ControlOutlook
 from oabench._decisions.control.simulation import needs_runs
-from oabench._decisions.description import TIMING, document, incumbent_lines, origin_of_items
+from oabench._decisions.description import document, incumbent_lines, origin_of_items, timing
 from oabench._decisions.wording import counted, percent, share, shown, signed
 from oabench._output.tables import table
 
@@ -63,7 +63,7 @@ def _boundaries(plan: ControlDesign) -> list[str]:
         ),
         "z is the challenger's gain per item over the control, within batches, in standard errors.",
         *["In brackets is that gain at the incumbent's sd; decide measures the sd itself."] * bool(plan.sd),
-        TIMING,
+        timing(plan),
     ]
 
 

@@ -27,6 +27,7 @@ class ControlPlan(ControlDesign):
     A look stops below `continue_above_z` and ships above `ship_above_z`, in standard errors of the
     challenger's gain. That counts from a `margin` in the outcome's units, or a `relative_margin` of the
     control's mean.
+    A look may come `slack` items early, if that is more than usual.
 
     `kind` names the rule, `better` is "higher" or "lower", and `warnings` are printed with it. The incumbent
     has the mean `baseline` and the `sd`, from `history_rows` items of that `shape` if there was a history.
@@ -66,7 +67,8 @@ class ControlPlan(ControlDesign):
         """Replays a past experiment's rows through the plan and its rivals, in order and over resamples.
 
         `outcomes` are the challenger's and `control` the control's, or one table holds both, as in `decide`.
-        The same `seed` gives the same `resamples`. `effect_sd` is Test & Roll's prior sd of the difference, in the outcome's units.
+        The same `seed` gives the same `resamples`. `effect_sd` is Test & Roll's prior sd of the difference,
+        in the outcome's units.
         """
         from oabench._decisions.control.backtesting import backtest
 
