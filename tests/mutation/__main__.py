@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+from functools import cache
 
 from mutants import MUTANTS
 from planting import TESTS, first_failure
@@ -16,20 +17,24 @@ options = parser.parse_args()
 chosen = [one for one in MUTANTS if any(word in one.name for word in options.words or [""])]
 if not chosen:
     sys.exit("No planted error has such a name.")
-if failure := first_failure(
-    None, *ANY_MARK, *dict.fromkeys(test for one in chosen for test in one.selection)
-):
-    sys.exit(f"{failure} fails with no error planted.")
 
+
+@cache
+def sound(*selection):
+    """A test that fails anyway would seem to kill every error."""
+    if failure := first_failure(None, *selection):
+        sys.exit(f"{failure} fails with no error planted.")
+    return selection
+
+
+sound(*ANY_MARK, *dict.fromkeys(test for one in chosen for test in one.selection))
 survivors = 0
 for mutant in chosen:
     start, failure = time.monotonic(), first_failure(mutant, *ANY_MARK, *mutant.selection)
     verdict = "killed"
     if not (failure or options.narrow):
-        verdict, failure = (
-            "killed by a test that it does not name",
-            first_failure(mutant, TESTS, "--ignore", TESTS / "mutation"),
-        )
+        verdict = "killed by a test that it does not name"
+        failure = first_failure(mutant, *sound(TESTS, "--ignore", TESTS / "mutation"))
     survivors += not failure
     outcome = f"{verdict}, {failure}" if failure else "SURVIVED"
     print(f"{mutant.name}: {outcome} ({time.monotonic() - start:.0f} s)", flush=True)

@@ -32,9 +32,9 @@ class Mutant(NamedTuple):
     def file(self):
         """Within the folder that holds its package."""
         package, _, rest = self.where.partition("/")
-        top = PACKAGES[package] / rest
-        paths = [top] if top.is_file() else sorted(top.rglob("*.py"))
-        places = [path for path in paths for _ in range(path.read_text("utf-8").count(self.right))]
+        places = [
+            path for path, text in _sources(PACKAGES[package] / rest) for _ in range(text.count(self.right))
+        ]
         if len(places) != 1:
             raise LookupError(
                 f"{self.name}: {self.right!r} stands {len(places)} times in {self.where}, not once."
@@ -44,6 +44,11 @@ class Mutant(NamedTuple):
     @property
     def selection(self):
         return [_located(test.strip()) for test in self.tests.split(";")]
+
+
+@cache
+def _sources(top):
+    return [(path, path.read_text("utf-8")) for path in ([top] if top.is_file() else top.rglob("*.py"))]
 
 
 @cache
