@@ -115,7 +115,10 @@ def interval(key: str, value: object) -> tuple[float, float]:
     ends = listed(value) or [value, value]
     if len(ends) != 2:
         raise InputError(f"{key} must be a range of two numbers, [low, high].")
-    low, high = (finite(key, end) for end in ends)
+    from oabench_backends.numerics.types import Rounded
+
+    numbers = (end if isinstance(end, Rounded) else exact_number(key, end) for end in ends)
+    low, high = (Rounded(end) if isinstance(end, Fraction) else end for end in numbers)
     if low > high:
         raise InputError(f"{key} runs from {low:g} down to {high:g}. Put the lower end first.")
     return low, high

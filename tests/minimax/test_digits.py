@@ -1,5 +1,10 @@
 """Games to many digits."""
 
+import json
+import math
+import pickle
+from fractions import Fraction
+
 import mpmath
 import numpy as np
 import pytest
@@ -9,6 +14,7 @@ import oabench as oa
 from oabench._minimax.equations import Equations, Unknowns
 from oabench._problem.settings import Settings, Solver
 from oabench._problem.units import Units
+from oabench_backends.numerics.types import exact
 
 mp = mpmath.MPContext()
 mp.dps = 50
@@ -104,3 +110,14 @@ def test_a_peak_beside_an_atom_is_in_the_upper_bound():
     equations = Equations(solver, problem.schedule, True, True, (-9, 9), 1, 1e-15, 2e-4)
     found = equations.at(Unknowns(np.array([0.5, 0.5]), np.array([-1.7, 1.7]), 0))
     assert found.lower < oa.minimax(problem).upper < max(found.peaks) < found.lower + 1e-3
+
+
+def test_the_ends_of_a_range_are_taken_exactly():
+    ranges = {"alpha": (-mp.pi, mp.e), "beta": Fraction(1, 3)}
+    game = game_to(30, [5], ranges)
+    assert game.lower <= mp.pi * mp.e / (mp.pi + mp.e) <= game.upper
+    assert exact(pickle.loads(pickle.dumps(evolve(oa.Parameters(**ranges)))).beta[0]) == Fraction(1, 3)
+    assert oa.Rule.from_dict(json.loads(json.dumps(game.rule.to_dict()))).problem.parameters.alpha == (
+        -math.pi,
+        math.e,
+    )
