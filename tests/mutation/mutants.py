@@ -280,8 +280,8 @@ RULES = backends(
     (
         "a bar without its curvature",
         "arrays/fast/plane",
-        "+ terms @ _bubbles()",
-        "+ 0 * terms @ _bubbles()",
+        "terms @ (_bubbles()",
+        "0 * terms @ (_bubbles()",
         "the_bar_is_where_a_fresh_solve_puts_it",
     ),
     (
