@@ -26,6 +26,11 @@ def test_the_error_of_a_regret_covers_the_truth(seed):
     assert regret_trial(seed).missed_by < 1
 
 
+@pytest.mark.parametrize(("trial", "seed"), [(solve_trial, 740261), (regret_trial, 740009)])
+def test_errors_cover_the_truth_with_single_packets(trial, seed):
+    assert trial(seed, single=True).missed_by < 1
+
+
 @pytest.mark.parametrize(("trial", "seed"), [(solve_trial, 720747), (regret_trial, 50064)])
 def test_a_smaller_margin_misses(monkeypatch, trial, seed):
     monkeypatch.setattr(recursion, "SAFETY", 0.4)

@@ -88,24 +88,8 @@ class PlaneBackward:
         self.layout = layout = Layout(survey or Survey(schedule, mixture, resolution), resolution, demands)
         self.work, self.memory = layout.work, layout.memory
         rows, reference = layout.mesh.rows, layout.reference
-        self.scales: list[Scale] = []
         self._masses: dict[int, list[tuple[int, int, Array]]] = {k: [] for k in WATCHED}
-        for scale, own in enumerate(map(slice, layout.scales, layout.scales[1:])):
-            stages, batches = layout.stages[scale], layout.batches[scale]
-            (watched,) = np.nonzero((stages[:, None] == WATCHED).any(axis=1))
-            dofs = layout.used[stages[watched]] - 1
-            deviations = Deviations(
-                arithmetic, resolution, reference.part(own), rows, np.append(dofs, batches.dof)
-            )
-            self.scales.append(Scale(deviations, rows, batches, layout.chances[scale]))
-            if not len(watched):  # a faint scale may be alive late, or never
-                continue
-            runs = layout.runs[scale].some(watched)
-            masses = float(reference.shares[own].sum()) * deviations.masses(dofs, runs)
-            for i, (k, top, bottom) in enumerate(
-                np.array([stages[watched], runs.top, runs.bottom]).T.tolist()
-            ):
-                self._masses[k].append((top, bottom, masses[i : i + 1, : bottom - top]))
+        self.scales = [self._scale(scale) for scale in range(len(layout.batches))]
         self.slots = min(2 * len(mixture.variances), MOST_CROSSINGS)
         has_mass = (rows.s == 0) & (layout.weights > 2 * resolution.tail / NEGLIGIBLE)
         self._reaching_zero = set(layout.stage[has_mass].tolist()) - {len(schedule) - 1}
@@ -116,6 +100,26 @@ class PlaneBackward:
         self._remaining, self._stake = schedule.loss_weights.T.tolist()
         self._root_stencil, self._steps = send(lagrange(ROOT_STENCIL)), send(step_polynomials(STENCIL))
         self._moved = partial(moved, arithmetic, send(lagrange(STENCIL)))
+
+    def _scale(self, scale: int) -> Scale:
+        """It also notes the scale's masses at the watched stages, each with the rows that they are on."""
+        layout, rows = self.layout, self.layout.mesh.rows
+        reference = layout.reference.part(slice(*layout.scales[scale : scale + 2]))
+        (watched,) = np.nonzero((layout.stages[scale][:, None] == WATCHED).any(axis=1))
+        k, runs, batches = (
+            layout.stages[scale][watched],
+            layout.runs[scale].some(watched),
+            layout.batches[scale],
+        )
+        dofs = layout.used[k] - 1
+        deviations = Deviations(
+            self.arithmetic, self.resolution, reference, rows, np.append(dofs, batches.dof)
+        )
+        if len(k):  # a faint scale may be alive late, or never
+            masses = float(reference.shares.sum()) * deviations.masses(dofs, runs)
+            for i, (stage, top, bottom) in enumerate(np.array([k, runs.top, runs.bottom]).T.tolist()):
+                self._masses[stage].append((top, bottom, masses[i : i + 1, : bottom - top]))
+        return Scale(deviations, rows, batches, layout.chances[scale])
 
     def losses(self, k: int) -> tuple[Loss, Loss] | tuple[float, float]:
         if k == 0:

@@ -20,7 +20,8 @@ from oabench_backends.numerics.types import Floats, Indices
 ROOT_STENCIL = 8
 BEFORE = ROOT_STENCIL // 2 - 1  # nodes of that stencil before the cell
 NEWTON_STEPS = 3
-POWERS, AROUND = np.arange(1.0 * ROOT_STENCIL), np.arange(ROOT_STENCIL) + 1 - BEFORE
+POWERS = np.arange(1.0 * ROOT_STENCIL)
+AROUND = np.arange(ROOT_STENCIL) + 1 - BEFORE  # the stencil, from the node before a cell
 TINY = 1e-300
 # A table has a line for each row, and in it a slot for each crossing, with these entries.
 # The sign is 1 where going on starts, −1 where it ends, and 0 in an empty slot. The place counts nodes, and

@@ -84,6 +84,8 @@ class RuleMesh:
         }
         self._known: dict[tuple[int, float, float], Weights] = {}
         self._held, self._sizes = 0, np.array([0, *(lattice.size + 50 for lattice in lattices.values())])
+        single = np.array(schedule.packets) == 1
+        self._single = single | np.roll(single, 1)
         plain = self._plain_panels()
         own = self._halved(*plain, self._rule_integrals)
         inherited = self._inherited(Tested(*plain, plain[1]), own)
@@ -155,12 +157,15 @@ class RuleMesh:
         return found.some(np.lexsort((found.low, found.stage)))
 
     def _is_rough(self, tested: Tested) -> Flags:
-        """Against a smooth density, the error is the Legendre term of about twice the degree."""
+        """Against a smooth density, the error is the Legendre term of about twice the degree.
+
+        Beside a batch of one packet there is no u to smooth the density, and the last term counts in full.
+        """
         terms = np.abs(_to_legendre() @ tested.values).sum(axis=2)
         middle, later, last = (terms[:, DEGREE - 5 :: 2] + terms[:, DEGREE - 4 :: 2]).T + 1e-300
         # A step near an end has terms that wave, and the last two may fall in a trough.
         last = np.maximum(last, later * np.minimum(later / middle, 1))
-        errors = last * np.clip((last / middle) ** 2, 0.003, 1)
+        errors = last * np.where(self._single[tested.stage], 1, np.clip((last / middle) ** 2, 0.003, 1))
         states = (
             np.concatenate([tested.low, (tested.low + tested.high) / 2, tested.high]),
             np.tile(self.dofs[tested.stage], 3),

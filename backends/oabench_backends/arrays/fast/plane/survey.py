@@ -2,8 +2,9 @@
 
 The risk depends on s only through that posterior. Where it is settled, one row stands for a whole panel.
 Elsewhere panels equalise the error of interpolation: weight × (width × rate)^DEGREE, where the rate is how
-quickly the posterior changes. The weight is the mass, plus a floor that keeps the rule right in states that
-the prior all but rules out.
+quickly the posterior changes, graded so that neighbouring panels are of like width.
+
+The weight is the mass, plus a floor that keeps the rule right in states that the prior all but rules out.
 """
 
 from typing import NamedTuple
