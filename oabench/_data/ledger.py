@@ -29,11 +29,9 @@ class Ledger:
         model = next(filter(len, batches))
         units = [batch.units for batch in batches if batch.units is not None]
         self.batches, self.limit = batches, math.inf if cap is None else cap
-        count = sum(map(len, batches))
-        self.numbers = np.arange(count)  # of the item that each batch's entries belong to
-        if units:
-            known, self.numbers = np.unique(np.concatenate(units), return_inverse=True)
-            count = len(known)
+        # With counts, NumPy sorts, which is several times quicker here than its hash table.
+        self.known = np.unique(np.concatenate(units), return_counts=True)[0] if units else None
+        count = sum(map(len, batches)) if self.known is None else len(self.known)
         self.values, self.seen = np.zeros(count), np.zeros(count, bool)
         self.pers = np.zeros(count) if model.per is not None else np.ones(count)
         first = np.minimum(model.values, self.limit)
@@ -44,7 +42,9 @@ class Ledger:
         """Enters each batch in turn."""
         start = 0
         for batch in self.batches:
-            items = self.numbers[start : (start := start + len(batch))]
+            items = np.arange(start, start := start + len(batch))
+            if self.known is not None and batch.units is not None:
+                items = self.known.searchsorted(batch.units)
             before = self._vectors(items)
             self.values[items] += batch.values
             self.seen[items] = True
