@@ -15,6 +15,7 @@ import pytest
 
 import oabench as oa
 from oabench.cli import main
+from oabench.cli.options import numbers
 from reference import PAPER_REGRETS
 from terminal import interrupt_at
 
@@ -218,3 +219,7 @@ def test_an_install_from_a_git_url_reproduces_the_paper(tmp_path):
     shown = subprocess.check_output([scripts / "oabench", "reproduce"], cwd=tmp_path)
     assert b"0.467214805" in shown
     assert (tmp_path / "oabench-figures" / "figure-1.png").read_bytes().startswith(PNG)
+
+
+def test_an_even_grid_holds_zero_exactly():
+    assert numbers("--alpha", "-0.7:1.4:22")[7] == 0

@@ -16,6 +16,7 @@ from oabench._errors import InputError
 from oabench._minimax import BracketError, minimax
 from oabench._output.results import Result
 from oabench._output.tables import record_table
+from oabench._problem.parameters import Parameters
 from oabench._problem.priors import Atoms
 from oabench._problem.problem import Problem
 from oabench._problem.settings import DEFAULT_TOLERANCE, Overrides
@@ -66,7 +67,8 @@ def best_sizes(problem: Problem, *, max_harm: float = 0.0, **settings: Unpack[Ov
 
     The number of batches and the total of packets are the problem's. The search is local, and starts from its
     sizes or from growing ones. "Avoidable" regret leaves out the first batch, so it needs `max_harm`: the
-    −α, in the problem's units, at which that batch's cost is to be counted. It takes the settings of `solve`.
+    −α, in the problem's units, at which that batch's cost is to be counted. A bounded range of α gives
+    the default. It takes the settings of `solve`.
 
     >>> import oabench as oa
     >>> oa.best_sizes(oa.Problem(batches=3, packets=20, prior=oa.Normal(0, 5))).packets
@@ -76,10 +78,14 @@ def best_sizes(problem: Problem, *, max_harm: float = 0.0, **settings: Unpack[Ov
         raise InputError("best_sizes takes a Problem with a known or a concurrent incumbent.")
     if problem.batches > MOST_BATCHES:
         raise InputError(f"best_sizes takes at most {MOST_BATCHES} batches, not {problem.batches:,}.")
-    if finite("max_harm", max_harm) < 0 or bool(max_harm) != (
-        problem.criterion == "avoidable" and not problem.prior
-    ):
-        raise InputError('max_harm, above 0, is for a game with criterion = "avoidable", which needs it.')
+    if problem.criterion != "avoidable" or problem.prior:
+        if max_harm:
+            raise InputError('max_harm is only for a game with criterion = "avoidable".')
+    elif finite("max_harm", max_harm := max_harm or _largest_harm(problem)) <= 0:
+        raise InputError(
+            "The first batch would take all items, as it is free of avoidable regret. "
+            "Give max_harm, above 0: the largest plausible loss, at which that batch is counted."
+        )
     problem = problem.overridden(settings)
     search, sizes = Search(problem, max_harm), problem.sizes
     given = best = search.trial(sizes)
@@ -88,6 +94,13 @@ def best_sizes(problem: Problem, *, max_harm: float = 0.0, **settings: Unpack[Ov
         best, sizes = min((given, sizes), (search.trial(smooth), smooth), key=lambda pair: pair[0].value)
         best, sizes = search.settled(best, sizes)
     return Sizes(sizes, best.value, given.value, evolve(problem, packets=sizes))
+
+
+def _largest_harm(problem: Problem) -> float:
+    """That the problem's range allows, or 0 without one."""
+    ranges = problem.parameters or Parameters()
+    low = (ranges.alpha or ranges.mean or ranges.rate or (0.0,))[0]
+    return float(problem.baseline) - low if ranges.rate and problem.baseline else -low
 
 
 def whole_sizes(total: int, ends: Sequence[float], least: int) -> tuple[int, ...]:

@@ -112,8 +112,8 @@ def index(
     if observed is None:
         if not isinstance(prior, Beta) or known_variance is not True:
             raise InputError(
-                "Give observed, for a Gaussian arm; or a prior such as Beta(1, 1), for a Bernoulli arm, "
-                "which has no variance of its own."
+                "Give observed, for a Gaussian arm. For a Bernoulli arm, give a prior such as Beta(1, 1) "
+                "and any successes and failures. It has no variance of its own."
             )
         solver = Solver.of(
             Settings(backend=backend, tolerance=TOLERANCE if tolerance is None else tolerance), Units()

@@ -40,10 +40,10 @@ class State(NamedTuple):
         k, units = whole("k", k, 0, problem.batches), problem.units
         if s is None and k and reads_s(problem):
             raise InputError("This posterior depends on s too. Give it.")
-        if (count is None) == (problem.incumbent == "unknown"):
-            raise InputError(
-                "count, the number of the first arm's batches, is for two unknown arms, which need it."
-            )
+        if count is None and problem.incumbent == "unknown":
+            raise InputError("With two unknown arms, give count: the number of the first arm's batches.")
+        if count is not None and problem.incumbent != "unknown":
+            raise InputError("count is only for two unknown arms.")
         n, count = sum(problem.sizes[:k]), whole("count", count or 0, 0, k)
         x, s = finite("x", x) / float(units.income), finite("s", s or 0) / float(units.squares)
         if s < 0 or (not k and (x or s)):

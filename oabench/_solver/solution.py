@@ -63,12 +63,18 @@ class Solution(Picture):
         )
 
     def value(
-        self, k: ArrayLike, x: ArrayLike, s: ArrayLike | None = None, **settings: Unpack[Overrides]
+        self,
+        k: ArrayLike,
+        x: ArrayLike,
+        s: ArrayLike | None = None,
+        *,
+        count: ArrayLike | None = None,
+        **settings: Unpack[Overrides],
     ) -> "Value":
         """The expected regret still to come after each action, at the state (`x`, `s`) after batch `k`.
 
-        Arrays broadcast. The state is that of `posterior`, and the settings are those of `solve`. Two unknown
-        arms and atoms of effects do not offer it.
+        Arrays broadcast. The state is that of `posterior`, and the settings are those of `solve`. With two
+        unknown arms, `go` is to play the first next and `stop` the second. Atoms of effects do not offer it.
 
         >>> value = oa.solve(oa.Problem(batches=4, packets=1, prior=oa.Normal(0, 2))).value(1, x=[-0.5, 0.5])
         >>> (value.go < value.stop).tolist()
@@ -78,7 +84,7 @@ class Solution(Picture):
 
         problem = self.rule.problem
         solver = Solver.of(problem.settings.overridden(settings), problem.units)
-        return value(problem, invariant_prior(problem, solver.tolerance), solver, k, x, s)
+        return value(problem, invariant_prior(problem, solver.tolerance), solver, k, x, s, count)
 
     def rows(self) -> list[dict[str, Any]]:
         return self.rule.rows()

@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import math
+from fractions import Fraction
 from pathlib import Path
 from typing import Annotated
 
@@ -37,12 +38,13 @@ def numbers(key: str, text: str) -> list[float]:
         (count,) = rest or [high - low + 1]
     except ValueError:
         count = math.nan
-    if not (1 <= count <= MOST_VALUES and count.is_integer()):
+    if not (1 <= count <= MOST_VALUES and count.is_integer() and math.isfinite(low + high)):
         raise InputError(
             f"{key} cannot be {text!r}. Give numbers with commas between them, "
             f"or LOW:HIGH:COUNT for at most {MOST_VALUES:,}."
         )
-    return [float(f"{low + (high - low) * i / max(count - 1, 1):.15g}") for i in range(int(count))]
+    first, step = Fraction(str(low)), (Fraction(str(high)) - Fraction(str(low))) / max(int(count) - 1, 1)
+    return [float(first + i * step) for i in range(int(count))]
 
 
 def spare(source: Path | None, *outputs: Path | None) -> None:

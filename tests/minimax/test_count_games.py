@@ -184,3 +184,8 @@ def test_the_chances_of_stopping_when_lower_is_better():
     first, second = stop_chances([200, 800, 9000], 0.001, False, [0, 1], 0.002)
     assert first == pytest.approx(stats.binom.sf(0, 200, 0.002), 1e-10)
     assert second == pytest.approx((1 - first) * stats.binom.sf(1, 800, 0.002), 1e-10)
+
+
+def test_a_worst_rate_just_above_zero_is_found():
+    game = oa.minimax(oa.Problem(packets=[3, 38, 25, 12, 31, 8], outcome="bernoulli", baseline=0.051))
+    assert 1.7443585 < game.lower <= game.upper < 1.7443595

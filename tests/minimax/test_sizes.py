@@ -47,3 +47,9 @@ def test_an_avoidable_game_counts_its_first_batch_at_the_largest_harm(harm, leas
     assert oa.best_sizes(problem, max_harm=harm, tolerance=1e-4).value == pytest.approx(least, abs=2e-4)
     with pytest.raises(oa.InputError, match="max_harm"):
         oa.best_sizes(problem)
+
+
+def test_a_bounded_range_gives_the_largest_harm():
+    ranges = oa.Parameters(alpha=(-5, 8), beta=1)
+    problem = oa.Problem(batches=2, packets=20, criterion="avoidable", parameters=ranges)
+    assert oa.best_sizes(problem) == oa.best_sizes(problem, max_harm=5)

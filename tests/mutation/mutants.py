@@ -494,23 +494,23 @@ LOOPS = library(
 RESULTS = library(
     (
         "a value at the whole horizon's scale",
-        "_solver/value.py",
+        "_solver/remainder.py",
         "prior.kappa / scale**2",
         "prior.kappa",
         "the_actions_break_even_at_the_threshold;a_value_is_the_risk_of_a_fresh_solve",
     ),
     (
         "the paper's R in wrong units",
-        "_solver/value.py",
+        "_solver/remainder.py",
         "squares**-1.5",
         "squares**-0.5",
         "usual_units_give_the_papers_capital_r",
     ),
     (
         "a value that ships a look late",
-        "_solver/value.py",
-        "schedule.ship_from - k, 1",
-        "schedule.ship_from - k + 1, 1",
+        "_solver/remainder.py",
+        "schedule.ship_from - self.k, 1",
+        "schedule.ship_from - self.k + 1, 1",
         "a_controls_three_values",
     ),
     (

@@ -68,8 +68,8 @@ def test_mpmath_is_exact_for_atoms():
     """The first play is lost at the rate 1/5, and the second after a misleading outcome."""
     prior = oa.Atoms([(Fraction(1, 5), Fraction(1, 3)), (Fraction(4, 5), Fraction(2, 3))])
     found = oa.solve(counts(batches=2, packets=1, prior=prior), backend="mpmath", digits=150)
-    assert found.error == 0
-    assert abs(found.risk * 100 - 16) < 1e-148
+    mantissa, exponent = found.risk.man_exp
+    assert abs(mantissa * Fraction(2) ** exponent - Fraction(4, 25)) <= found.error < 1e-150
 
 
 @given(problems)

@@ -162,3 +162,34 @@ def test_the_value_of_counts():
 def test_a_bad_state_is_refused(ask, cause):
     with pytest.raises(oa.InputError, match=cause):
         ask(oa.solve(oa.Problem(packets=SIZES, prior=PRIORS["B"])))
+
+
+@pytest.mark.parametrize("prior", [oa.Normal(0.7, 3), oa.Atoms([(2, 1, 0.3), (-3, 1, 0.7)])])
+def test_two_gaussian_arms_are_worth_the_same_where_the_rule_switches(prior):
+    solution = oa.solve(oa.Problem(batches=7, packets=1, incumbent="unknown", prior=prior), tolerance=1e-9)
+    k, count, x = np.array([list(row.values()) for row in solution.rows()[1:]]).T
+    found = solution.value(k, x + np.array([[-0.05], [0], [0.05]]), count=count, tolerance=1e-8)
+    below, at, above = found.go - found.stop
+    assert at == pytest.approx(0, abs=1e-6)
+    assert min(*below, *-above) > 1e-4
+
+
+def test_the_values_of_two_gaussian_arms_average_to_the_risk():
+    solution = oa.solve(oa.Problem(batches=6, packets=1, incumbent="unknown", prior=oa.Normal(0, 3)))
+    t, (nodes, weights) = 1 / 12, np.polynomial.legendre.leggauss(40)
+    sd = math.sqrt(t + 9 * t**2)
+    x = 4 * sd * (nodes + 1)
+    later = 8 * sd * weights @ (stats.norm.pdf(x, 0, sd) * solution.value(2, x, count=1).go)
+    assert 3 * math.sqrt(2 / math.pi) / 6 + later == pytest.approx(solution.risk, abs=2e-6)
+
+
+def test_the_values_of_two_bernoulli_arms():
+    keys = {"packets": 1, "outcome": "bernoulli", "incumbent": "unknown"}
+    solution = oa.solve(oa.Problem(batches=8, prior=oa.Beta(1, 1), **keys))
+    start, last = solution.value(0, 0, 0, count=0), solution.value(7, 7, 0, count=7)
+    assert [start.go, start.stop] == pytest.approx([solution.risk] * 2, abs=1e-12)
+    # Beta(8, 1) against Beta(1, 1): the larger has the mean 9/10.
+    assert [last.go, last.stop] == pytest.approx([9 / 10 - 8 / 9, 9 / 10 - 1 / 2], abs=1e-12)
+    wins, other = np.indices((4, 3))
+    found = solution.value(5, wins, other, count=3)
+    assert ((found.go < found.stop) == solution.rule.chance_of_first(wins, 3, other, 2)).all()

@@ -18,7 +18,12 @@ from oabench_backends.numerics.types import Floats, Indices
 
 @frozen
 class TwoArmSchedule(Schedule):
-    """Stage k has a line of states for each count from 1 to k − 1, and stage 1 has one."""
+    """Stage k has a line of states for each count from 1 to k − 1, and stage 1 has one.
+
+    The arms may have had `earlier` batches. Then the prior holds what those and the first batch have told.
+    """
+
+    earlier: tuple[int, int] = (0, 0)
 
     model = Feature.TWO_ARMS
 
@@ -38,15 +43,21 @@ class TwoArmSchedule(Schedule):
         return np.array([first, np.repeat(np.arange(len(self)), sizes) - first])
 
     @cached_property
+    def _shares(self) -> Floats:
+        result: Floats = (self.counts + np.array(self.earlier)[:, None]) / len(self)
+        return result
+
+    @cached_property
     def information(self) -> Floats:
         """On each line."""
-        result: Floats = kernels.pair_information(*self.counts / len(self))
+        totals: Floats = kernels.pair_information(*self._shares)
+        result: Floats = totals - totals[0]
         return result
 
     @cached_property
     def batch_information(self) -> Floats:
         """What a batch on either arm adds, a row for each, on the lines before the last stage."""
-        shares = self.counts[:, : self.first_lines[-2]] / len(self)
+        shares = self._shares[:, : self.first_lines[-2]]
         gains: Floats = kernels.information_gain(shares, shares[::-1], 1 / len(self))
         gains[0, :1] = gains[1, :1]  # the second batch has no choice
         return gains

@@ -2,7 +2,7 @@
 
 A value is the mean successes to come, negated, times the prior chance of one sequence of outcomes that leads
 to the state. Those chances share a denominator, so a pass only adds integers. The risk adds the successes of
-one who knows the rates. Under a beta prior that is an integral, and the one number that is rounded.
+one who knows the rates. Under a beta prior that is an integral. Nothing else is rounded but the result.
 """
 
 import math
@@ -98,7 +98,7 @@ class Rational:
 
     def __init__(self, job: Job, digits: int, known: Any) -> None:
         self.job, self.digits, self.plays = job, digits, sum(job.schedule.packets)
-        self.floor = 0.0 if isinstance(known, Fraction) else self.plays * 10.0**-digits
+        self.floor = self.plays * 10.0 ** (GUARD_DIGITS // 2 - digits)  # for the rounding of the result
         self.known = exact(known)
 
     def _risk(self, value: Any) -> Any:

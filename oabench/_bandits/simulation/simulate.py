@@ -58,6 +58,7 @@ def simulate(
     1000
     """
     bandit = Arms.of(arms, sds)
+    policy = getattr(policy, "rule", policy)  # a Solution or a Game stands for its rule
     # Only someone who holds a rule has loaded its module, and other simulations are spared that.
     if hasattr(policy, "boundaries"):
         from oabench._bandits.simulation.exact_rules import checked_sizes

@@ -27,6 +27,8 @@ from oabench_backends.numerics.types import Floats, Indices
 TYPICAL = np.arcsinh([-2.5, 1.7]), np.array([0.6, 0.4])  # the worst prior of many batches
 LADDER_REACH = 10  # standard errors of the first batch
 CONTENDING = 0.5  # of the highest peak, for another to join the rates
+HALVES = 0.5 ** np.arange(5, 20)
+CROWDED = np.unique([*HALVES, *np.linspace(0, 1, 17), *(1 - HALVES)])
 PRECISE: Any = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 
 Prior: TypeAlias = tuple[Floats, Floats]  # places and weights
@@ -103,10 +105,11 @@ class Pool:
             (values >= padded[:-2]) & (values > padded[2:]) & (values >= CONTENDING * values.max())
         )
         function, middle = self.panels.interpolant(values), np.clip(tops, 1, len(nodes) - 2)
-        grid = np.linspace(nodes[middle - 1], nodes[middle + 1], 17)
-        best = function(grid).argmax(axis=0)
-        near = np.take_along_axis(grid, np.clip(best, 1, 15) + np.arange(-1, 2)[:, None], axis=0)
-        places = np.where(best % 16, summits(function, near, function(near))[0], nodes[tops])
+        # A peak may lie as close as it likes to an end of the rates, so the grid crowds there.
+        grid = nodes[middle - 1] + CROWDED[:, None] * (nodes[middle + 1] - nodes[middle - 1])
+        best, last = function(grid).argmax(axis=0), len(CROWDED) - 1
+        near = np.take_along_axis(grid, np.clip(best, 1, last - 1) + np.arange(-1, 2)[:, None], axis=0)
+        places = np.where(best % last, summits(function, near, function(near))[0], nodes[tops])
         return places, function(places)
 
     def respond(self, prior: Prior, ladder: float, allowed: Indices | None) -> tuple[Trial, float]:

@@ -181,16 +181,19 @@ class Actions:
             )
         return counts.chance_of_first(rule, successes_1, plays_1, successes_2, plays_2)
 
-    def threshold(self, k: ArrayLike, q: ArrayLike) -> Floats:
+    def threshold(self, k: ArrayLike, q: ArrayLike | None = None) -> Floats:
         """The x above which the rule goes on after batch `k`, where the plain sum of squares s + x²/t is `q`.
 
         Both are in the problem's units, and arrays broadcast. States have |x| ≤ √(t·q), so a threshold beyond
-        that says that the rule always stops there, or never does.
+        that says that the rule always stops there, or never does. A rule that ignores s needs no q.
 
         >>> rule = oa.Rule.from_cutoffs(oa.Problem(batches=4, packets=5), continue_above_z=[-1, -0.5, 0])
         >>> float(rule.threshold(1, q=5))
         -0.5
         """
+        if q is None and self.continue_above_x is None and self.problem.incumbent != "unknown":
+            raise InputError("This rule's threshold depends on q too. Give it.")
+        q = 1.0 if q is None else q
         found = np.full(broadcast(k=k, q=q)[0].shape, math.inf)
         for j, now, (squares,) in self._at_stages(k, q=q):
             if isinstance(boundary := self.boundaries[j - 1], Function | Switches | Choices):

@@ -8,6 +8,7 @@ import numpy as np
 
 from oabench._output.tables import table
 from oabench._problem.priors import NormalInverseGamma
+from oabench._problem.settings import DEFAULT_TOLERANCE
 from oabench._solver.rule.actions import Actions
 from oabench_backends.model.boundaries import Threshold
 from oabench_backends.model.counts import Choices
@@ -88,9 +89,14 @@ def _looks(rule: Actions) -> str:
             zip(rule.problem.schedule.used[1:], columns["continue_above_x"], strict=True), start=1
         )
         header = ["after batch", "items", "fewest successes to go on", "chance at just those"]
-        return _thinned(header, [(k, n, math.floor(x) + 1, 1 - x % 1) for k, (n, x) in limits])
+        lines = [(k, f"{n:,}", f"{math.floor(x) + 1:,}", 1 - x % 1) for k, (n, x) in limits]
+        shown = 3 + any(line[3] < 1 for line in lines)
+        return _thinned(header[:shown], [line[:shown] for line in lines])
     names = ["continue_above_z", "ship_above_z"] if "ship_above_z" in columns else list(columns)[:1]
-    rows = list(zip(range(1, rule.problem.batches), *(columns[name] for name in names), strict=True))
+    units = float(rule.units.income) if names == ["continue_above_x"] else 1.0
+    noise = DEFAULT_TOLERANCE * units  # which a threshold of 0 would show as its digits
+    cells = ([0.0 if abs(cell) < noise else cell for cell in columns[name]] for name in names)
+    rows = list(zip(range(1, rule.problem.batches), *cells, strict=True))
     return _thinned([HEADINGS[name] for name in ("batch", *names)], rows)
 
 
