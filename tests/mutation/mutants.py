@@ -501,7 +501,7 @@ RESULTS = library(
     ),
     (
         "the paper's R in wrong units",
-        "_solver/remainder.py",
+        "_solver/value.py",
         "squares**-1.5",
         "squares**-0.5",
         "usual_units_give_the_papers_capital_r",
