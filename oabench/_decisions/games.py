@@ -1,6 +1,5 @@
 """The minimax games behind a plan: its cutoffs, and the batch sizes for a largest harm."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +7,9 @@ from attrs import evolve
 
 from oabench._errors import ToleranceError
 from oabench._minimax import BracketError, Game, minimax
+from oabench._minimax.background import REACH, Background
+from oabench._minimax.prior import Prior
+from oabench._minimax.region import Region
 from oabench._minimax.sizes import best_sizes
 from oabench._output.tables import listing
 from oabench._problem.parameters import Parameters
@@ -40,21 +42,17 @@ def minimax_rule(problem: Problem) -> Rule:
         raise failure
     if game.rule.continue_above_z is None:
         return game.rule
-    prior = _with_every_scale(game.rule_prior or game.worst_prior, float(problem.schedule.information[1]))
+    prior = _with_every_effect(game.rule_prior or game.worst_prior, problem)
     return solve(evolve(problem, prior=prior), backend=backend_for(problem), tolerance=TOLERANCE).rule
 
 
-def _with_every_scale(prior: Atoms, first_information: float) -> Atoms:
-    """Light atoms join it, with equal stakes at effects from 1 to ten standard errors of the first look.
-
-    A worst prior of huge effects is done with after an early look, and leaves the later cutoffs arbitrary.
-    """
-    sizes = np.exp(np.arange(0, math.log(10 / math.sqrt(first_information)), 0.5))
-    atoms = [(float(atom[0]), float(atom[-1])) for atom in prior]
-    stake = BACKGROUND * sum(abs(alpha) * weight for alpha, weight in atoms) / (2 * len(sizes))
-    atoms += [(sign * size, stake / size) for size in sizes.tolist() for sign in (-1, 1)]
-    total = sum(weight for _, weight in atoms)
-    return Atoms([(alpha, 1, weight / total) for alpha, weight in atoms])
+def _with_every_effect(atoms: Atoms, problem: Problem) -> Atoms:
+    """A plan can spare far more weight for a background than a game's bracket can."""
+    prior = Prior(*np.array(atoms.atoms, dtype=float).T)
+    light = Background.of_effects(problem.schedule, Region.of(problem, REACH), rung=0.5).model
+    own, other = (float(part.weights @ np.abs(part.alpha)) for part in (prior, light))
+    joined = prior.mixed(light, BACKGROUND * own / (other + BACKGROUND * own))
+    return Atoms(np.column_stack([joined.alpha, joined.beta, joined.weights]).tolist())
 
 
 def minimax_cutoffs(sizes: Sequence[int], scale_free: bool) -> list[float]:

@@ -7,6 +7,8 @@ import numpy as np
 from attrs import frozen
 
 from oabench._minimax.prior import Prior
+from oabench._minimax.region import Region
+from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Floats
 
 FIRST_RUNG, LONGEST_RUNG = 0.2, 1.4  # in log β
@@ -14,6 +16,7 @@ OUTWEIGHING = (
     30  # times the background's share: far more than the barrier gives to an atom that is not needed
 )
 MOST_SHARE = 0.01
+REACH = 10  # standard errors of the first look
 
 
 @frozen(eq=False)
@@ -24,7 +27,16 @@ class Background:
     scales: Floats
 
     @classmethod
-    def ladder(cls, model: Prior, least_variance: float) -> Self:
+    def of_effects(cls, schedule: Schedule, region: Region, rung: float = 1.0) -> Self:
+        """Equal stakes, a `rung` apart in log α, from 1 to many standard errors of the first look."""
+        first = next(filter(None, schedule.information.tolist()), 1.0)
+        variance, logs = region.variances[1], np.arange(0, math.log(REACH / math.sqrt(first)), rung)
+        alpha = np.outer([-1, 1], math.sqrt(variance) * np.exp(logs)).ravel().clip(*region.alpha_range)
+        weights = 1 / np.abs(alpha)
+        return cls(Prior(alpha, np.full(len(alpha), variance), weights / weights.sum()), np.ones(1))
+
+    @classmethod
+    def of_variances(cls, model: Prior, least_variance: float) -> Self:
         """Rungs lengthen downwards, as the regret falls with √β and leaves room for a cruder rule."""
         depths, rung, span = [0.0], FIRST_RUNG, math.log(model.beta[0] / least_variance)
         while depths[-1] < span:

@@ -55,7 +55,8 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
     gaps: list[float] = []
     for _ in range(MOST_ROUNDS):
         if background:
-            oracle = evolve(oracle, background=(background, min(LOWER_SHARE * width / bracket.lower, LIGHT)))
+            value = bracket.lower or float(guess.prior.weights @ np.abs(guess.prior.alpha))
+            oracle = evolve(oracle, background=(background, min(LOWER_SHARE * width / value, LIGHT)))
         guess, rule = equalised(oracle, bracket.region, guess, width)
         bracket.offer_prior(guess.prior, width)
         worst = bracket.offer_rule(rule, width)

@@ -18,9 +18,13 @@ from oabench._minimax.exchange import Guess, equalised, exchange
 from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
 from oabench._minimax.shrinking import shrinking
+from oabench_backends.capabilities import Feature
+from oabench_backends.model.schedule import Schedule
 
 TYPICAL = Prior(np.array([-2.5, 1.7]), np.ones(2), np.array([0.6, 0.4]))  # the worst prior of many batches
 ORDINARY_EFFECT = 10.0  # the largest α/√β that later batches have a say in
+WIDE = 20  # times that: a range in which the peaks of huge effects would take several rounds
+FAINT = 1e-4  # a weight that the barrier may give to an atom that is not needed
 ROUGH_WIDTH = 1e-3  # of a first look at a game, over its value
 FINE_WIDTH = 1e-6  # a width w fixes thresholds only to about √w, so cheap games aim at this at least
 SHRINKING_SHARE = 0.3  # of the tolerance
@@ -43,12 +47,19 @@ def search(bracket: Bracket) -> None:
 
 def _on_one_axis(bracket: Bracket, start: Guess) -> Guess:
     width = min(bracket.tolerance, FINE_WIDTH * math.sqrt(bracket.region.variances[1]))
-    found = exchange(bracket, start, width)
-    if bracket.closed and not _has_ordinary_effects(found.prior, bracket.oracle.schedule.effect_scale):
-        # Huge effects decide the value, so later thresholds are free to serve ordinary ones.
+    # A prior has no say in thresholds that only effects of another scale would meet.
+    is_narrow = max(map(abs, bracket.region.alpha_range)) < WIDE * _ordinary(bracket)
+    background = None if is_narrow and _has_ordinary_effects(start.prior, bracket) else _every_effect(bracket)
+    found = exchange(bracket, start, width, background)
+    if bracket.closed and not (background or _has_ordinary_effects(found.prior, bracket)):
         tied = Bracket(bracket.oracle, bracket.region, bracket.tolerance)
         tied.keep_prior(bracket.lower, bracket.prior)
-        exchange(tied, found, width, Background(_typical(bracket), np.ones(1)))
+        exchange(
+            tied,
+            Guess(found.prior.only(np.flatnonzero(found.prior.weights > FAINT)), found.skip),
+            width,
+            _every_effect(bracket),
+        )
         if tied.upper - bracket.lower <= bracket.tolerance:
             bracket.upper, bracket.rule = tied.upper, tied.rule
     return found
@@ -69,7 +80,7 @@ def _on_both_axes(bracket: Bracket) -> None:
         bracket,
         Guess(found.prior, found.skip),
         width,
-        Background.ladder(found.prior, bracket.region.variances[0]),
+        Background.of_variances(found.prior, bracket.region.variances[0]),
     )
 
 
@@ -101,11 +112,28 @@ def _simple_rules(largest: Bracket, found: Guess) -> Iterator[Candidate]:
 def _typical(bracket: Bracket) -> Prior:
     """`TYPICAL` at the largest variance and within the effects, with the same stakes."""
     typical = TYPICAL.scaled(bracket.region.variances[1])
-    alpha = (typical.alpha * bracket.oracle.schedule.effect_scale).clip(*bracket.region.alpha_range)
+    alpha = (typical.alpha * _dearest_scale(bracket.oracle.schedule)).clip(*bracket.region.alpha_range)
     weights = typical.weights * typical.alpha / alpha
     return Prior(alpha, typical.beta, weights / weights.sum())
 
 
-def _has_ordinary_effects(prior: Prior, scale: float) -> bool:
-    effects = prior.alpha / np.sqrt(prior.beta) / scale
-    return len(set(np.sign(effects[np.abs(effects) < ORDINARY_EFFECT]))) == 2
+def _dearest_scale(schedule: Schedule) -> float:
+    """Of effects. A look that stakes a large batch on little information can cost more than all others."""
+    if schedule.model is Feature.TWO_ARMS or len(schedule) < 2:
+        return schedule.effect_scale
+    errors = 1 / np.sqrt(schedule.information[1 : len(schedule)])
+    stakes = errors * schedule.share[1:]
+    return max(schedule.effect_scale, errors[stakes.argmax()] / 2 * (stakes.max() > schedule.effect_scale))
+
+
+def _every_effect(bracket: Bracket) -> Background:
+    return Background.of_effects(bracket.oracle.schedule, bracket.region)
+
+
+def _ordinary(bracket: Bracket) -> float:
+    return ORDINARY_EFFECT * math.sqrt(bracket.region.variances[1]) * bracket.oracle.schedule.effect_scale
+
+
+def _has_ordinary_effects(prior: Prior, bracket: Bracket) -> bool:
+    effects = prior.alpha[(np.abs(prior.alpha) < _ordinary(bracket)) & (prior.weights > FAINT)]
+    return len(set(np.sign(effects))) == 2

@@ -154,3 +154,12 @@ def test_any_game_on_one_axis_closes_and_its_bracket_holds(packets, ends, scale_
 def test_refusals(stated, settings, message):
     with pytest.raises(oa.InputError, match=message):
         oa.minimax(stated, **settings)
+
+
+@pytest.mark.parametrize("incumbent", ["known", "concurrent"])
+@pytest.mark.parametrize("sizes", [[10, *[5000] * 5], [100, 4900, 20_000, 25_000, 50_000]])
+def test_after_a_very_early_look_the_last_still_picks_the_leader(sizes, incumbent):
+    keys = {"incumbent": incumbent, "criterion": "avoidable", "parameters": oa.Parameters(beta=1)}
+    assert oa.minimax(oa.Problem(packets=sizes, **keys)).rule.continue_above_z[-1] == pytest.approx(
+        0, abs=0.1
+    )
