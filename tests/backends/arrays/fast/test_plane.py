@@ -220,6 +220,13 @@ def test_two_variances_that_are_nearly_one_do_not_stretch_a_panel(nearly):
     assert backward(refinements.send(first), 38).go == pytest.approx(first.go, abs=1e-5)
 
 
+def test_panels_widen_between_a_switch_and_a_far_pair_that_is_never_told_apart():
+    def risk(nearly):
+        return oa.solve(forced([(1, 1e-3, 0.2), (-1, 1, 0.4), (2, nearly, 0.4)], [5000, 7, 2, 2])).risk
+
+    assert risk(1 - 1e-11) == pytest.approx(risk(1), abs=1e-6)
+
+
 def test_the_limit_on_the_ratio_is_true_on_both_sides():
     assert oa.solve(forced([(1, 1, 0.5), (-1, 1e-6, 0.5)], [2] * 6)).error <= 1e-6
     with pytest.raises(oa.InputError, match=r"1\.1e\+06-fold, past the limit"):

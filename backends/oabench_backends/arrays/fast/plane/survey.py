@@ -135,11 +135,13 @@ def _samples(reference: Reference, dofs: Floats, reach: float) -> Floats:
     ]
     if count > 1:
         centre, rate = _switches(reference, dofs)
-        around = centre[:, distinct, None] + SWITCH / rate[:, distinct, None]
-        columns += [centre, around := around.reshape(len(dofs), -1)]
-        # Nearly equal variances switch far beyond all bulks, and graded panels need samples on the way.
-        top, end = bulks[:, -1, -1:], around.max(axis=1, keepdims=True)
-        columns.append(np.minimum(top * 2 ** np.arange(1, np.log2(max((end / top).max(), 1))), end))
+        middle, unit = centre[:, distinct, None], 1 / rate[:, distinct, None]
+        around = middle + SWITCH * unit
+        # Other variances may be in doubt far beyond a switch, and graded panels need samples on the way.
+        end = np.maximum(around.max(axis=(1, 2)), bulks[:, -1, -1])[:, None, None]
+        far = SWITCH[-1] * 3 ** np.arange(1, np.log(max((end / unit).max() / SWITCH[-1], 1)) / np.log(3))
+        beyond = np.minimum(middle + np.concatenate([-far, far]) * unit, end)
+        columns += [centre, around.reshape(len(dofs), -1), beyond.reshape(len(dofs), -1)]
     result: Floats = np.maximum(np.concatenate(columns, axis=1), 0)
     return result
 
