@@ -123,8 +123,8 @@ class Search:
         """What the criterion adds to the risk under a game's `prior`."""
         if problem.criterion != "avoidable":
             return 0.0
-        effects, *_, weights = np.array(prior.atoms, dtype=float).T
-        effects = problem.schedule.effects(effects, effects)
+        places, *_, weights = np.array(prior.atoms, dtype=float).T
+        effects = places - float(problem.baseline or 0)
         costs = problem.schedule.unavoidable(np.append(effects, -self.harm)) @ np.append(-weights, 1)
         return float(costs * problem.units.income / problem.units.mean)
 

@@ -53,3 +53,20 @@ def test_a_bounded_range_gives_the_largest_harm():
     ranges = oa.Parameters(alpha=(-5, 8), beta=1)
     problem = oa.Problem(batches=2, packets=20, criterion="avoidable", parameters=ranges)
     assert oa.best_sizes(problem) == oa.best_sizes(problem, max_harm=5)
+
+
+@pytest.mark.parametrize(
+    ("keys", "harm", "first_cost"),
+    [
+        ({"outcome": "bernoulli", "baseline": 0.3}, 0.1, 1),
+        ({"parameters": oa.Parameters(beta=1)}, 3, 0.3),
+        ({"parameters": oa.Parameters(variance=4)}, 0.5, 5),
+    ],
+)
+def test_an_avoidable_value_is_the_games_and_the_first_batchs_harm(keys, harm, first_cost):
+    problem = oa.Problem(packets=[10, 90], criterion="avoidable", **keys)
+    found = oa.best_sizes(problem, max_harm=harm)
+    assert found.given == pytest.approx(oa.minimax(problem).upper + first_cost, abs=1e-4)
+    assert found.value == pytest.approx(
+        oa.minimax(found.problem).upper + first_cost * found.packets[0] / 10, abs=1e-4
+    )
