@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import oabench as oa
+from oabench._problem.settings import Settings, Solver
+from oabench._solver.bayes import bayes, invariant_prior
 from oabench_backends.arrays.backend import array_backend
 from oabench_backends.arrays.fast.counts.index import play
 from oabench_backends.arrays.fast.two_counts import backward, forward, step
@@ -50,6 +52,16 @@ def test_binarybandits_successes_at_two_rates():
 def test_two_plays_by_hand():
     """4/3 successes if the rates are known; else 1/2, and then 2/3 or 1/2."""
     assert abs(oa.solve(two_arms(2), backend="mpmath", digits=40).risk * 4 - 1) < 1e-40
+
+
+@pytest.mark.parametrize("backend", ["numpy", "mpmath"])
+@pytest.mark.parametrize(("first", "second", "lost"), [((2, 1), (1, 1), 1 / 4), ((1, 1), (2, 1), 1 / 12)])
+def test_never_to_try_the_first_arm_is_to_keep_the_second(backend, first, second, lost):
+    """The larger of the two rates has the mean 3/4."""
+    problem = two_arms(6, (oa.Beta(*first), oa.Beta(*second)))
+    solver = Solver.of(Settings(backend=backend), problem.units)
+    never, _ = bayes(solver, problem.schedule, invariant_prior(problem, solver.tolerance)).values
+    assert float(never) == pytest.approx(6 * lost, abs=1e-13)
 
 
 @settings(max_examples=12)

@@ -74,9 +74,11 @@ class TwoCountBackward:
         return self._layer(k - 1, go)
 
     def risk(self, values: Layer | None) -> float:
-        """Without values, that of keeping the arm with the larger mean."""
-        worth = 0.0
-        if values is not None:
+        """Without values, that of keeping to the second arm."""
+        if values is None:
+            first, second = kernels.rate_mean(0, 0, *self.arms.T).tolist()
+            worth = self.plays * min(second - first, 0.0)
+        else:
             window = self.arithmetic.listed(values.windows[:, 0])
             worth = float(values.values[window[ORIGIN]]) if window[START] < window[END] else 0.0
         return max(self.plays * _missed(self.arms) - worth, 0.0)
