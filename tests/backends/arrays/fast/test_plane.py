@@ -135,6 +135,7 @@ def test_risks_known_from_elsewhere(atoms, packets, risk, within):
         ([(1, 1, 0.5), (-1, 1e-6, 0.5)], [5] * 12),
         ([(1.5, 1, 0.5), (-1.5, 0.25, 0.5)], [2, 3, 60]),  # the first boundary runs below s = 0
         (GRAZING, [2, 5, 12, 28, 64]),  # it runs just below s = 0 before its first crossing
+        ([(-2, 1, 0.3), (0.073, 0.328, 0.4), (-1.4, 0.214, 0.3)], [7, 2, 60]),  # a small batch comes first
         (SMALL_BAD, [7] * 15),  # values move between the lattices of two scales
     ],
 )

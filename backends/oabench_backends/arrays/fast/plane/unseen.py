@@ -4,8 +4,11 @@ One good and one bad atom decide such a state, and the bar is nearly that of a p
 depends on the batches left, R, and on the distance z between the two after one batch. For many batches,
 Spitzer's identity gives e^(−bar) = R·p², where p is the chance that a good challenger at the boundary is kept
 for good, and Siegmund's correction gives p from z. A third term, fitted to exact solves, covers few batches.
-The sum is within 0.07 of those on equal batches, and within 0.25 on growing ones.
+The sum is within 0.07 of those on equal batches, and within 0.25 on growing ones. A small batch before a
+large one is no sign of many decisions to come, so there one step of look-ahead bounds the bar.
 """
+
+import math
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from oabench_backends.numerics.types import Floats, Indices
 
 SIEGMUND = 0.583  # the mean overshoot of a Gaussian walk
 FEW_BATCHES = 0.41
+BISECTIONS = 12
 KNOTS = 8  # from each end of a gap
 ZOOMS = 3  # times that the steepest changes get more
 SAME_PAIR = 0.05  # a change of the estimate within which a known bar nearby still corrects it
@@ -55,16 +59,32 @@ def across_gaps(
 
 
 def _of_two_atoms(mixture: Mixture, schedule: Schedule, k: Indices, q: Floats) -> Floats:
-    t, n, share, packets, left = (
-        np.array(part)[k]
-        for part in (schedule.elapsed, schedule.used, schedule.share, schedule.packets, schedule.batches_left)
-    )
+    t, n, packets = (np.array(part) for part in (schedule.elapsed, schedule.used, schedule.packets))
+    t, n, left = t[k], n[k], schedule.batches_left[k]
     (good, narrow), (bad, wide) = mixture.mean_atoms(t, n, q, mixture.break_even(t, n, q, -np.log(left) / 2))
     # Two Gaussians of one variance that are z apart have this Bhattacharyya distance, z²/8.
-    z = np.sqrt(
-        2 * share * (good - bad) ** 2 / (narrow + wide)
-        + 4 * packets * np.log(np.cosh(np.log(wide / narrow) / 2))
-    )
+    per_packet = 2 * (good - bad) ** 2 / (narrow + wide) / packets.sum()
+    per_packet += 4 * np.log(np.cosh(np.log(wide / narrow) / 2))
+    z = np.sqrt(per_packet * packets[k])
+    bar = _on_equal_batches(z, left)
+    if len(i := np.flatnonzero(packets[k + 1] > packets[k])):
+        later = _on_equal_batches(np.sqrt(per_packet[i] * packets[k[i] + 1]), schedule.batches_left[k[i] + 1])
+        bar[i] = _no_deeper(bar[i], later, z[i] + 1e-9, left[i])
+    return bar
+
+
+def _on_equal_batches(z: Floats, left: Floats) -> Floats:
     p = np.sqrt(-np.expm1(-(z**2) / (2 + 2 * SIEGMUND * z)))
     result: Floats = -np.log1p((left - 1) * p**2 + FEW_BATCHES * np.sqrt(left - 1) * p * (1 - p) ** 3)
     return result
+
+
+def _no_deeper(bar: Floats, later: Floats, z: Floats, left: Floats) -> Floats:
+    """After the batch, going on gains at most g₁ − g₂·e^later an item, and the mean of that must repay it."""
+    low, high, erfc = bar, np.zeros(len(bar)), np.vectorize(math.erfc)
+    for _ in range(BISECTIONS):
+        middle = (low + high) / 2
+        good, bad = erfc(((later - middle) / z + np.outer([-0.5, 0.5], z)) / math.sqrt(2)) / 2
+        repays = (left - 1) * (np.exp(middle) * good - np.exp(later) * bad) > -np.expm1(middle)
+        low, high = np.where(repays, low, middle), np.where(repays, middle, high)
+    return low
