@@ -10,7 +10,7 @@ from ._bandits.simulation.simulate import simulate as simulate
 from ._data.batches import Summary as Summary
 from ._data.reader import read_outcomes as read_outcomes
 from ._decisions.baseline.backtesting import Backtest as Backtest
-from ._decisions.baseline.deciding import Decision as Decision
+from ._decisions.baseline.decision import Decision as Decision
 from ._decisions.baseline.plan import Plan as Plan
 from ._decisions.control.backtesting import ControlBacktest as ControlBacktest
 from ._decisions.control.decision import ControlDecision as ControlDecision

@@ -40,8 +40,8 @@ class Strategy:
         return shown(self.loss) + f" ± {shown(self.standard_error, figures=2)}" * bool(self.standard_error)
 
 
-def figures(items: int, gain: float, served: Floats, dropped_at: Any, looks: int) -> dict[str, Any]:
-    """Of a strategy that gave the challenger `served` items in each run, and stopped at a look from 0 on."""
+def strategy_fields(items: int, gain: float, served: Floats, dropped_at: Any, looks: int) -> dict[str, Any]:
+    """From each run's items `served` to the challenger, and its look: 0 is the start, and looks + 1 never."""
     lost = items - served if gain > 0 else served
     shares = np.bincount(dropped_at, minlength=looks + 2) / len(served)
     return {
@@ -84,11 +84,11 @@ class Replay(Picture):
         return f"{side} by {shown(abs(self.gain))} an item" if self.gain else "level with break-even"
 
 
-def checked(resamples: int, seed: int) -> tuple[int, int]:
+def checked_resampling(resamples: int, seed: int) -> tuple[int, int]:
     return whole("resamples", resamples, 2, MOST_RESAMPLES), whole("seed", seed, 0)
 
 
-def joined(found: Sequence[Found], arm: str) -> Outcomes:
+def all_outcomes(found: Sequence[Found], arm: str) -> Outcomes:
     parts = [part.batch for part in found if isinstance(part.batch, Outcomes) and len(part.batch)]
     if sum(map(len, parts)) < 2:
         raise InputError(f"A backtest needs the {arm}'s outcomes row by row, and at least two of them.")
@@ -105,7 +105,9 @@ def refuse_running_totals(sign: Sign | None, cumulative: bool | None) -> None:
 
 
 def shortage_notes(rows: int, needed: int) -> list[str]:
+    if rows >= needed:
+        return []
     return [
         f"There are {rows:,} rows for a plan of {needed:,} items: "
         "the replay in order ends with the rows, and resamples repeat them."
-    ] * (rows < needed)
+    ]

@@ -12,7 +12,7 @@ from oabench._data.reader import Found
 from oabench._data.repeats import Sign
 from oabench._data.tallies import Tally
 from oabench._decisions.design import Design
-from oabench._decisions.wording import counted, with_warnings
+from oabench._decisions.wording import item_count, with_warnings
 from oabench._errors import InputError
 from oabench._output.results import Picture
 from oabench._output.tables import listing
@@ -57,7 +57,7 @@ AnyVerdict = TypeVar("AnyVerdict", bound=Verdict)
 def either_way(
     judge: Callable[[bool], AnyVerdict], cumulative: bool | None, sign: Sign | None, warnings: Sequence[str]
 ) -> AnyVerdict:
-    """`judge` is told whether batches are running totals. A `sign` of that, unconfirmed, tries both ways."""
+    """`judge(cumulative)` decides. If there is a `sign` of running totals, both readings are tried."""
     if sign is None:
         decision = judge(bool(cumulative))
         return evolve(decision, warnings=(*warnings, *decision.warnings))
@@ -88,7 +88,7 @@ def after(batch: int, label: str | None) -> str:
 
 
 def handing_over(left: int, arm: str) -> str:
-    return f"Give the remaining {counted(left)} to the {arm}." if left > 0 else f"Keep the {arm}."
+    return f"Give the remaining {item_count(left)} to the {arm}." if left > 0 else f"Keep the {arm}."
 
 
 def finality_notes(given: int, stopped_at: int) -> list[str]:
@@ -96,7 +96,8 @@ def finality_notes(given: int, stopped_at: int) -> list[str]:
 
 
 def batch_notes(found: Sequence[Found], ends: Sequence[Tally], name: str = "batch") -> list[str]:
-    numbers, seen = defaultdict(list), dict[Moments, int]()
+    numbers = defaultdict(list)  # of the batches that each note is on
+    seen: dict[Moments, int] = {}
     for number, (part, end) in enumerate(zip(found, ends, strict=True), start=1):
         is_repeat = end.batch.spread and seen.setdefault(end.batch, number) != number
         if is_blank(part.batch):

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable
 
 from oabench._decisions.design import SLACK, Design
-from oabench._decisions.wording import counted, shown, with_warnings
+from oabench._decisions.wording import item_count, shown, with_warnings
 
 
 def timing(plan: Design) -> str:
     early = (
-        f"{counted(plan.slack)} early, with a more lenient threshold"
+        f"{item_count(plan.slack)} early, with a more lenient threshold"
         if plan.slack
         else f"{SLACK:.0%} of its batch early"
     )

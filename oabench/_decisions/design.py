@@ -84,10 +84,11 @@ class Design(Picture):
     @cached_property
     def due(self) -> tuple[int, ...]:
         # The fewest items at which each look is taken.
-        looks, most = zip(self.looks, self.sizes, strict=False), MOST_SLACK * self.items
-        return tuple(
-            n - int(max(min(SLACK * size, most), min(WIDEST_SLACK * size, self.slack))) for n, size in looks
-        )
+        return tuple(n - self._early_by(size) for n, size in zip(self.looks, self.sizes, strict=False))
+
+    def _early_by(self, size: int) -> int:
+        usual = min(SLACK * size, MOST_SLACK * self.items)
+        return int(max(usual, min(WIDEST_SLACK * size, self.slack)))
 
     def latest_look(self, n: int) -> int:
         # The last that n items reach, or 0.
@@ -120,9 +121,8 @@ class Design(Picture):
         if self.kind == "binary":
             return 0, 1
         if self.scales:
-            return 0, max(
-                2 * (self.baseline or 0), self.even_mean + 5 * (self.sd or 0) / math.sqrt(self.items)
-            )
+            far_above = self.even_mean + 5 * (self.sd or 0) / math.sqrt(self.items)
+            return 0, max(2 * (self.baseline or 0), far_above)
         return -math.inf, math.inf
 
     def _draw(self, axes: "Axes", decision: Any = None) -> None:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 from numpy.typing import ArrayLike
 
+from oabench._decisions.decision import Verdict
 from oabench._decisions.design import Design
 from oabench._output.text import printable
 
@@ -33,14 +34,15 @@ def shade(axes: Axes, looks: ArrayLike, cutoffs: ArrayLike, colour: str, below: 
 def lay_out_items(axes: Axes, plan: Design, looks: Sequence[float], steps: Sequence[int], end: int) -> None:
     """The axis of items so far, which runs at least to `end`."""
     first, last = min([*looks, *steps]), max([end, *looks, *steps])
-    if (plan.sizes[-1] if end == plan.items else plan.sizes[-2]) > 3 * plan.sizes[0]:
+    shows_all = end == plan.items  # or else only the test
+    if plan.sizes[-1 if shows_all else -2] > 3 * plan.sizes[0]:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())
         axes.set_xlim(first / math.sqrt(2), last * 1.2)
     else:
         axes.set_xlim(0, last * 1.04)
     if len(looks) <= 6:
-        axes.set_xticks([*looks, *[end] * (end == plan.items)])
+        axes.set_xticks([*looks, end] if shows_all else looks)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
 
 
@@ -48,7 +50,8 @@ def measure(plan: Design) -> str:
     return printable(" ".join(filter(None, ["mean", plan.column, plan.per and f"per {plan.per}"])))
 
 
-def finish(axes: Axes, plan: Design, title: str) -> None:
+def finish(axes: Axes, plan: Design, decision: Verdict | None, purpose: str) -> None:
+    title = f"After batch {decision.batch}: {decision.action}" if decision else purpose
     axes.set_title(f"{title} ({plan.better} is better)", loc="left")
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=4)
 

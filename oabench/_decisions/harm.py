@@ -3,7 +3,8 @@
 import math
 from statistics import NormalDist
 
-from oabench._data.tallies import Item
+from oabench._data.tallies import Item, Tally
+from oabench._decisions.design import Design
 from oabench._decisions.wording import shown
 
 LEVEL = 1e-6  # the chance that one check finds it in a challenger that breaks even
@@ -28,9 +29,18 @@ def least_shortfall(n: int, level: float) -> float:
     return math.sqrt(level ** (-1 / n) - 1)
 
 
-def catastrophic_shortfall(n: int, sd: float) -> float:
-    """Among very many items a long tail reaches far, and moves the mean by less than a standard error."""
-    return max(CATASTROPHE, math.sqrt(n)) * sd
+def worst_item(plan: Design, earlier: Item | None, tally: Tally) -> Item | None:
+    """Of the worst so far and the latest batch's items."""
+    items = [earlier, *tally.extremes] if earlier else tally.extremes
+    return min(items, key=lambda item: plan.sign * item.value, default=None)
+
+
+def catastrophic_shortfall(plan: Design, mean: float, n: int, sd: float) -> float:
+    """How far on the bad side of `mean` one item has to be, beside n items with this sd."""
+    # Among very many items a long tail reaches far, and moves the mean by less than a standard error.
+    by_spread = max(CATASTROPHE, math.sqrt(n)) * sd
+    in_history = max(plan.sign * (mean - past) for past in plan.shape.values) if plan.shape else 0
+    return max(by_spread, BEYOND_HISTORY * in_history)
 
 
 def catastrophe(item: Item) -> str:

@@ -14,6 +14,8 @@ from oabench._decisions.intake import Reading, cap_given, check_metric
 from oabench._decisions.shape import Shape
 from oabench._errors import InputError
 
+_FILE_OPTIONS = ("missing", "decimal", "sheet")
+
 
 @frozen
 class Incumbent:
@@ -41,11 +43,7 @@ class Incumbent:
 def stated(baseline: float | None, sd: float | None, binary: bool, reading: Reading) -> Incumbent:
     mean = None if baseline is None else finite("baseline", baseline)
     metric, quantile = _metric(reading, binary)
-    if (
-        quantile
-        or metric.where
-        or any(reading.get(key) is not None for key in ("missing", "decimal", "sheet"))
-    ):
+    if quantile or metric.where or any(reading.get(key) is not None for key in _FILE_OPTIONS):
         raise InputError("--where, --missing, --decimal, --sheet and a cap at a quantile need a --history.")
     if binary and mean is not None and not 0 <= mean <= 1:
         raise InputError(f"A binary baseline is a rate from 0 to 1, such as 0.02 for 2%, not {mean:g}.")
@@ -55,10 +53,9 @@ def stated(baseline: float | None, sd: float | None, binary: bool, reading: Read
 def observed(history: Any, binary: bool, reading: Reading, detect: bool) -> Incumbent:
     """A history of 0s and 1s is taken for binary if `detect` is set."""
     metric, quantile = _metric(reading, binary)
-    passed: dict[str, Any] = {key: reading.get(key) for key in ("missing", "decimal", "sheet")}
-    batch, *others = (
-        found.batch for found in Reader(metric, binary=binary, **passed).read([history], "The history")
-    )
+    passed: dict[str, Any] = {key: reading.get(key) for key in _FILE_OPTIONS}
+    parts = Reader(metric, binary=binary, **passed).read([history], "The history")
+    batch, *others = (part.batch for part in parts)
     if others or (isinstance(batch, Summary) and (quantile or metric.cap is not None)):
         raise InputError("Give the history's rows, or one summary of them all and no cap.")
     if isinstance(batch, Outcomes):
@@ -78,11 +75,10 @@ def observed(history: Any, binary: bool, reading: Reading, detect: bool) -> Incu
             f"The history has no spread: {f'every value is {mean:g}' if n else 'it is empty'}. "
             f"Give {'a longer one' if metric.cap is None else 'a higher cap'}, or a baseline and sd."
         )
+    notes = mending_notes([batch])
     if binary:
-        return Incumbent(round(n * mean) / n, None, True, metric, n, quantile, notes=mending_notes([batch]))
-    found = Incumbent(
-        mean, sd, False, metric, n, quantile, notes=mending_notes([batch]) + dominance_notes([tally])
-    )
+        return Incumbent(round(n * mean) / n, None, True, metric, n, quantile, notes=notes)
+    found = Incumbent(mean, sd, False, metric, n, quantile, notes=notes + dominance_notes([tally]))
     if not isinstance(batch, Outcomes):
         return found
     events = float((batch.values != 0).mean())

@@ -65,11 +65,9 @@ def cap_given(cap: float | str | None) -> tuple[float | None, float | None]:
 
 
 def sources_in(given: Any, options: Arrival) -> list[Any]:
-    if (
-        is_frame(given)
-        or is_file(given)
-        or (isinstance(given, str) and (options.get("by") or options.get("arm")))
-    ):
+    # Text that names no file is still a path, if the options speak of a table.
+    is_lost_file = isinstance(given, str) and (options.get("by") or options.get("arm"))
+    if is_frame(given) or is_file(given) or is_lost_file:
         return [given]
     # Iterating over one batch would make a batch of each item.
     is_one = isinstance(given, str | Mapping | Rows | Summary) or getattr(given, "shape", ())[1:] == (1,)
@@ -112,11 +110,8 @@ def take_in_arms(
     others = [] if arm or control is None else sources_in(control, options)
     applied, reader = _prepared(plan, [*sources, *others], options, needs_items)
     arms = read_labelled(reader, sources, challenger, control) if arm else read_apart(reader, sources, others)
-    return (
-        applied,
-        arms,
-        [*arms.notes, *_checked(plan, applied, arms.challenger + arms.control, has_baseline=False)],
-    )
+    notes = _checked(plan, applied, arms.challenger + arms.control, has_baseline=False)
+    return applied, arms, [*arms.notes, *notes]
 
 
 def _prepared(
@@ -159,9 +154,8 @@ def _checked(planned: Design, plan: Design, found: Sequence[Found], has_baseline
             selections += [origin.selection for origin in batch.origins]
     for selection in {selection.table: selection for selection in selections}.values():
         _check_filter(plan, selection)
-    for table in {
-        part.selection.table: 0 for part in found if part.selection and isinstance(part.batch, Summary)
-    }:
+    summarised = (part.selection for part in found if isinstance(part.batch, Summary))
+    for table in dict.fromkeys(selection.table for selection in summarised if selection):
         if not table.has("mean"):
             _check_rate(plan, table.name)
     has_summaries = any(isinstance(batch, Summary) for batch in batches)

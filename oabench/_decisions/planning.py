@@ -19,6 +19,7 @@ from oabench._decisions.games import baseline_problem, minimax_cutoffs, minimax_
 from oabench._decisions.incumbent import Incumbent, observed, stated
 from oabench._decisions.intake import Reading
 from oabench._decisions.sizes import equal_sizes, sizes_at
+from oabench._decisions.wording import typed_number
 from oabench._errors import InputError
 from oabench._output.text import counted
 from oabench._problem.problem import Problem
@@ -91,17 +92,20 @@ def plan(*, better: str, control: bool = False, **options: Unpack[Options]) -> P
     given: dict[str, Any] = {
         key: value for key, value in options.items() if value is not None and value is not False
     }
+    if control:
+        given["control"] = True
     for keys in _EXCLUSIVE:
-        _at_most_one(given | {"control": True} if control else given, *keys)
+        _at_most_one(given, *keys)
     if not control and (named := [key for key in ("split", "ship_from") if key in given]):
         raise InputError(f"{named[0]} is for a plan with a control. Give --control too.")
     if "items" in given:
         given["items"] = whole("items", given["items"], 4, MOST_ITEMS)
     if (rule := given.get("rule")) is not None:
         _check_rule(rule, control)
-    binary, is_default = bool(given.get("binary")), not given.keys() & {"gaussian", "rule"}
+    binary = bool(given.get("binary"))
     if "history" in given:
-        incumbent = observed(given["history"], binary, options, detect=is_default or control)
+        may_be_binary = control or not given.keys() & {"gaussian", "rule"}
+        incumbent = observed(given["history"], binary, options, detect=may_be_binary)
     else:
         incumbent = stated(given.get("baseline"), given.get("sd"), binary, options)
     return _with_control(better, incumbent, given) if control else _against_baseline(better, incumbent, given)
@@ -148,7 +152,8 @@ def _against_baseline(better: str, incumbent: Incumbent, given: dict[str, Any]) 
             cutoffs = exact_cutoffs(sizes, break_even, better == "higher", cutoffs)
     else:
         embedded = Embedded.checked(rule, given.get("items"), sd)
-        kind, sizes, cutoffs, sd = "rule", _own_sizes(embedded.sizes, given), [], embedded.sd
+        kind, cutoffs = "rule", []
+        sizes, sd = _own_sizes(embedded.sizes, given), embedded.sd
         if rule.skip_probability:
             notes.append(
                 f"The rule skips the challenger altogether with probability {rule.skip_probability:.3g}. "
@@ -160,9 +165,8 @@ def _against_baseline(better: str, incumbent: Incumbent, given: dict[str, Any]) 
         kind=kind, better=better, sizes=sizes, break_even=break_even, sd=sd, max_harm=harm, cutoffs=cutoffs,
         exact=kind == "binary", rule=rule,
     )  # fmt: skip
-    return evolve(
-        made, cutoffs=made.safe_cutoffs, **daily_slack(made) if kind in ("default", "gaussian") else {}
-    )
+    slack = daily_slack(made) if kind in ("default", "gaussian") else {}
+    return evolve(made, cutoffs=made.safe_cutoffs, **slack)
 
 
 def _with_control(better: str, incumbent: Incumbent, given: dict[str, Any]) -> ControlPlan:
@@ -175,7 +179,8 @@ def _with_control(better: str, incumbent: Incumbent, given: dict[str, Any]) -> C
     else:
         sizes = _own_sizes(Embedded.checked(rule, given.get("items"), 1.0).sizes, given)
     fields = cutoffs_of(rule)
-    amount, is_relative = _amount(key := "tolerate" if "tolerate" in given else "require", given)
+    key = "tolerate" if "tolerate" in given else "require"
+    amount, is_relative = _amount(key, given)
     fields["relative_margin" if is_relative else "margin"] = -amount if key == "tolerate" else amount
     event_rate = incumbent.event_rate if rate is None else min(rate, 1 - rate)
     smaller = min(fields["splits"][0], 1 - fields["splits"][0])
@@ -200,17 +205,13 @@ def _rate_sd(rate: float, break_even: float) -> float:
 
 def _amount(key: str, given: dict[str, Any]) -> tuple[float, bool]:
     """A number, and whether it is a share of the incumbent's mean."""
-    amount = text = given.get(key, 0)
-    if isinstance(text, str):
-        try:
-            amount = float(text.strip().removesuffix("%"))
-        except ValueError:
-            raise InputError(
-                f"{key} must be a number such as 0.5, or a percentage such as 2%, not {text!r}."
-            ) from None
+    amount, is_relative = given.get(key, 0), False
+    if isinstance(amount, str):
+        refusal = f"{key} must be a number such as 0.5, or a percentage such as 2%, not {amount!r}."
+        amount, is_relative = typed_number(amount, refusal)
     if finite(key, amount) < 0:
         raise InputError(f"{key} must be at least 0, not {amount:g}: `better` gives the direction.")
-    return (amount / 100, True) if "%" in str(text) else (float(amount), False)
+    return amount / 100 if is_relative else float(amount), is_relative
 
 
 def _per_item(key: str, given: dict[str, Any], baseline: float | None) -> float:
@@ -257,11 +258,13 @@ def _own_sizes(sizes: list[int], given: dict[str, Any]) -> list[int]:
 
 def _few_events(rate: float | None, first_size: int, share: float = 1.0) -> Sequence[str]:
     """In the `share` of the first batch that the smaller arm gets. With no rate, every item is an event."""
-    events, where = (rate or 1) * share, " in its smaller arm" * (share < 1)
+    is_split = share < 1
+    events = (rate or 1) * share  # for each item of the batch
     needed = math.ceil(round(FEWEST_EVENTS / events, 6))
-    if first_size >= needed or not (rate or where):
+    if first_size >= needed or not (rate or is_split):
         return []
     expected = counted(float(f"{events * first_size:.3g}"), "event" if rate else "item").replace(".0 ", " ")
+    where = " in its smaller arm" if is_split else ""
     return [
         f"The first batch expects {expected}{where}, fewer than five, so its look tells little. "
         f"It would take {needed:,} items to expect five."

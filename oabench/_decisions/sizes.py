@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from oabench._checks import finite, whole
+from oabench._decisions.wording import typed_number
 from oabench._errors import InputError
 from oabench._minimax.sizes import whole_sizes
 
@@ -36,15 +37,10 @@ def sizes_at(items: int, looks: float | str | Iterable[float | str]) -> list[int
 
 def _look(items: int, look: float | str) -> float:
     if isinstance(look, str):
-        try:
-            number = float(look.strip().removesuffix("%"))
-        except ValueError:
-            raise InputError(
-                f"A look is a share such as 5% or 0.05, or a count, and {look!r} is neither."
-            ) from None
-        if "%" in look:
-            return finite("A look", number) * items / 100
-        look = number
+        refusal = f"A look is a share such as 5% or 0.05, or a count, and {look!r} is neither."
+        look, is_percentage = typed_number(look, refusal)
+        if is_percentage:
+            return finite("A look", look) * items / 100
     if finite("A look", look) <= 1:
         return float(look) * items
     return whole("A look above 1 is a count, and", look, LEAST_SIZE)

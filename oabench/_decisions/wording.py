@@ -1,9 +1,10 @@
-"""Numbers as people read them."""
+"""Numbers as people read them, and as they type them."""
 
 import math
 from collections.abc import Iterable
 
-from oabench._output import text
+from oabench._errors import InputError
+from oabench._output.text import counted, printable
 
 
 def shown(value: float, step: float | None = None, figures: int = 4) -> str:
@@ -25,8 +26,8 @@ def beside(first: float, second: float, figures: int = 4) -> tuple[str, str]:
     return shown(first, step, figures), shown(second, step, figures)
 
 
-def counted(items: int) -> str:
-    return text.counted(items, "item")
+def item_count(items: int) -> str:
+    return counted(items, "item")
 
 
 def percent(chance: float) -> str:
@@ -39,4 +40,12 @@ def share(part: float) -> str:
 
 def with_warnings(lines: Iterable[str], warnings: Iterable[str]) -> str:
     """Users' names and labels are among them, and must not steer a terminal."""
-    return text.printable("\n".join([*lines, *(f"Warning: {warning}" for warning in warnings)]))
+    return printable("\n".join([*lines, *(f"Warning: {warning}" for warning in warnings)]))
+
+
+def typed_number(text: str, refusal: str) -> tuple[float, bool]:
+    """The number in "0.5" or "2%", and whether it is a percentage."""
+    try:
+        return float(text.strip().removesuffix("%")), "%" in text
+    except ValueError:
+        raise InputError(refusal) from None

@@ -18,13 +18,14 @@ from oabench._decisions.backtest import (
     LOSS_NOTE,
     Replay,
     Strategy,
-    checked,
-    figures,
-    joined,
+    all_outcomes,
+    checked_resampling,
     refuse_running_totals,
     shortage_notes,
+    strategy_fields,
 )
-from oabench._decisions.baseline.deciding import Decision, judge, outlier_notes
+from oabench._decisions.baseline.deciding import judge, outlier_notes
+from oabench._decisions.baseline.decision import Decision
 from oabench._decisions.baseline.design import BaselineDesign
 from oabench._decisions.intake import Arrival, take_in
 from oabench._decisions.resampling import Sample, sample_of, sampler
@@ -65,9 +66,9 @@ class Backtest(Replay):
 def backtest(
     plan: BaselineDesign, sources: Sequence[Any], resamples: int, seed: int, options: Arrival
 ) -> Backtest:
-    resamples, seed = checked(resamples, seed)
+    resamples, seed = checked_resampling(resamples, seed)
     plan, found, warnings = take_in(plan, sources, {**options, "summaries": False}, needs_items=True)
-    outcomes = joined(found, "challenger")
+    outcomes = all_outcomes(found, "challenger")
     refuse_running_totals(sign_of_running_totals(found, plan.sizes), options.get("cumulative"))
     warnings += outlier_notes(plan, tallies([outcomes], plan.cap, plan.kind == "binary"))
     values = outcomes.items(plan.cap)
@@ -88,7 +89,7 @@ def backtest(
         strategies.append(
             BaselineStrategy(
                 name=name,
-                **figures(plan.items, gain, items_by_look[looks], looks, len(plan.looks)),
+                **strategy_fields(plan.items, gain, items_by_look[looks], looks, len(plan.looks)),
                 in_order_items=len(served),
                 in_order_gain=float((plan.sign * (served - plan.break_even)).sum()),
             )

@@ -17,19 +17,17 @@ CLEARANCE = 0.3
 
 def exact_cutoffs(sizes: Sequence[int], rate: float, higher: bool, gaussian: Sequence[float]) -> list[float]:
     """Of all cutoffs on z that give the best limits, those nearest to the `gaussian` game's."""
-    looks, found = np.cumsum(sizes[:-1]), best_limits(sizes, rate, higher)
-    even, errors = looks * (rate if higher else 1 - rate), np.sqrt(looks * rate * (1 - rate))
-    fewest = np.array(found.limits) if higher else looks - found.limits  # good outcomes that go on
-    lenient = np.where(
-        abs(even - np.rint(even)) < 1e-6, np.minimum(fewest, np.rint(even).astype(int)), fewest
-    )
+    looks = np.cumsum(sizes[:-1])
+    best = best_limits(sizes, rate, higher)
+    even = looks * (rate if higher else 1 - rate)  # the good outcomes that break even
+    errors = np.sqrt(looks * rate * (1 - rate))
+    fewest = np.array(best.limits) if higher else looks - best.limits  # and those that go on
+    can_tie = abs(even - np.rint(even)) < 1e-6
+    lenient = np.where(can_tie, np.minimum(fewest, np.rint(even).astype(int)), fewest)
     if (lenient != fewest).any():
         limits = (lenient if higher else looks - lenient).tolist()
-        fewest = (
-            lenient
-            if best_limits(sizes, rate, higher, limits).worst_loss <= TIE_COST * found.worst_loss
-            else fewest
-        )
+        if best_limits(sizes, rate, higher, limits).worst_loss <= TIE_COST * best.worst_loss:
+            fewest = lenient
     lowest = np.where(fewest > 0, fewest - 1 + CLEARANCE - even, -np.inf)
     cutoffs = np.clip(gaussian, lowest / errors, (fewest - CLEARANCE - even) / errors)
     # Where 0 gives the same limit, it lets a tie go on at other counts.

@@ -4,17 +4,17 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from oabench._data.reader import Found
 from oabench._data.repeats import sign_of_running_totals
-from oabench._data.tallies import Item, Tally, dominance_notes, tallies
+from oabench._data.tallies import Tally, dominance_notes, tallies
+from oabench._decisions.baseline.decision import Decision, Step
 from oabench._decisions.baseline.design import BaselineDesign
 from oabench._decisions.baseline.harm import overwhelming_harm
 from oabench._decisions.decision import (
     ONLY_STAND_INS,
     Action,
-    Verdict,
     after,
     batch_notes,
     either_way,
@@ -22,42 +22,9 @@ from oabench._decisions.decision import (
     handing_over,
     is_blank,
 )
-from oabench._decisions.wording import beside, counted
+from oabench._decisions.harm import worst_item
+from oabench._decisions.wording import beside, item_count
 from oabench._errors import InputError
-
-
-@frozen
-class Step:
-    """All items up to and including one batch. There is a threshold only where a look is taken."""
-
-    batch: int
-    items: int
-    mean: float | None
-    sd: float | None
-    threshold: float | None = None
-    look: int | None = None
-    label: str | None = None  # the batch's value in the column that cut the table
-
-
-@frozen(kw_only=True)
-class Decision(Verdict):
-    """What `Plan.decide` returns: the `action`, its `reason`, any `warnings`, and the `plan` as it applied.
-
-    The figures are those of the `batch` that decided: the latest, or the one that stopped the challenger. The
-    `mean` and `sd` of the `items` so far, and the `threshold` if that batch met a look, are in the outcome's
-    units. `look` is the latest taken, and `next_items` more reach the next, or the end. `path` has each
-    batch.
-
-    >>> plan = oa.plan(items=1000, looks=[4, 100], better="higher", baseline=10, sd=2)
-    >>> decision = plan.decide([[9, 12, 10, 13]])
-    >>> decision.action, decision.mean, decision.next_items
-    ('continue', 11.0, 96)
-    """
-
-    mean: float | None
-    sd: float | None
-    threshold: float | None  # on the mean, if a look was taken at this batch
-    path: tuple[Step, ...]
 
 
 def decide(
@@ -81,16 +48,16 @@ def judge(plan: BaselineDesign, found: Sequence[Found], cumulative: bool) -> Dec
     last = steps[-1] if steps else Step(len(found), 0, None, None)
     look = max((step.look or 0 for step in steps), default=0)
     action: Action = "continue" if look and has_data[-1] else "wait"
-    next_items, warnings = None, batch_notes(found, ends) + outlier_notes(plan, ends[: len(steps)])
+    next_items = None
+    warnings = batch_notes(found, ends) + outlier_notes(plan, ends[: len(steps)])
+    when = after(last.batch, last.label)
     if evidence:
-        action, reason = (
-            "stop",
-            f"{after(last.batch, last.label)}, {evidence} "
-            f"{handing_over(plan.items - last.items, 'incumbent')}",
-        )
+        action = "stop"
+        reason = f"{when}, {evidence} {handing_over(plan.items - last.items, 'incumbent')}"
         warnings += finality_notes(len(found), last.batch)
     elif any(is_real and step.items >= plan.items for is_real, step in zip(has_data, steps, strict=False)):
-        action, (mean, baseline) = "complete", beside(last.mean or 0, plan.baseline)
+        action = "complete"
+        mean, baseline = beside(last.mean or 0, plan.baseline)
         reason = f"All {last.items:,} items are in. Their mean is {mean}, and the baseline is {baseline}."
         if last.items > plan.items:
             warnings.append(f"Overrun: {last.items:,} items came, and the plan was for {plan.items:,}.")
@@ -98,10 +65,8 @@ def judge(plan: BaselineDesign, found: Sequence[Found], cumulative: bool) -> Dec
         reason = f"There are no data for batch {last.batch} yet."
     else:
         next_items = next(n for n in (*plan.looks[look:], plan.items) if n > last.items) - last.items
-        reason = (
-            f"{after(last.batch, last.label)}, {_standing(plan, last)}" if steps else "There are no data yet."
-        )
-        reason += f" Give the next {counted(next_items)} to the challenger"
+        reason = f"{when}, {_standing(plan, last)}" if steps else "There are no data yet."
+        reason += f" Give the next {item_count(next_items)} to the challenger"
         reason += ". This is no proof that it is better." if look else ", to reach the first look."
     return Decision(
         action=action, reason=reason, batch=last.batch, items=last.items, mean=last.mean, sd=last.sd,
@@ -114,28 +79,33 @@ def _path(
     plan: BaselineDesign, found: Sequence[Found], ends: Sequence[Tally]
 ) -> tuple[list[Step], str | None]:
     """The steps up to a stop, and the evidence for that if there is one."""
-    steps, taken, worst = list[Step](), 0, list[Item]()
+    steps: list[Step] = []
+    taken, worst = 0, None
     for number, (part, end) in enumerate(zip(found, ends, strict=True), start=1):
         n, mean, _ = total = end.so_far
-        figures = float(mean) if n else None, float(total.sd) if n > 1 else None
-        steps.append(step := Step(number, n, *figures, label=part.label))
-        packets = end.packets or total
+        step = Step(
+            number, n, float(mean) if n else None, float(total.sd) if n > 1 else None, label=part.label
+        )
+        steps.append(step)
+        look, packets = plan.latest_look(n), end.packets or total
         # With no items left to save, a look has nothing to say against a challenger that is not behind.
         is_moot = n >= plan.items and plan.sign * (mean - plan.break_even) >= 0
-        if (look := plan.latest_look(n)) > taken and not is_moot and (packets.n > 1 or not plan.reads_spread):
-            taken, sd = look, packets.sd * math.sqrt(plan.packet_size)
+        lacks_spread = plan.reads_spread and packets.n < 2
+        if look > taken and not (is_moot or lacks_spread):
+            taken = look
+            sd = packets.sd * math.sqrt(plan.packet_size)
             steps[-1] = step = evolve(step, look=look, threshold=plan.threshold(look, n, sd))
             if plan.stops(look, n, mean, sd):
                 return steps, _standing(plan, step, stops=True)
-        worst = sorted([*worst, *end.extremes], key=lambda item: plan.sign * item.value)[:1]
-        if harm := overwhelming_harm(plan, end, worst[0] if worst else None):
+        worst = worst_item(plan, worst, end)
+        if harm := overwhelming_harm(plan, end, worst):
             return steps, harm
     return steps, None
 
 
 def _standing(plan: BaselineDesign, step: Step, stops: bool = False) -> str:
     assert step.mean is not None
-    items = f"the mean of {counted(step.items)}"
+    items = f"the mean of {item_count(step.items)}"
     if step.threshold is None:
         return f"{items} is {beside(step.mean, plan.break_even)[0]}, and no look is due."
     mean, threshold = beside(step.mean, step.threshold)

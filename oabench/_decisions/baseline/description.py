@@ -38,11 +38,11 @@ def _boundary(plan: BaselineDesign) -> list[str]:
         thresholds = [_sds_from_break_even(plan, slope) for slope in slopes]
         notes.append("Here sd is that of the challenger's items so far.")
     else:
-        thresholds = [_threshold(plan, value) for value in plan.thresholds]
         if plan.limits:
-            thresholds = [
-                _limit(plan, *look) for look in zip(plan.thresholds, plan.limits, plan.looks, strict=True)
-            ]
+            looks = zip(plan.thresholds, plan.limits, plan.looks, strict=True)
+            thresholds = [_limit(plan, *look) for look in looks]
+        else:
+            thresholds = [_threshold(plan, value) for value in plan.thresholds]
         if plan.kind == "default" or plan.reads_spread:
             notes.append(
                 f"These hold at an sd of {shown(plan.sd or 0)}; decide allows for the challenger's own."

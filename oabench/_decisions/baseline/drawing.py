@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from oabench._decisions.baseline.deciding import Decision
+from oabench._decisions.baseline.decision import Decision
 from oabench._decisions.baseline.design import BaselineDesign
 from oabench._decisions.drawing import NEUTRAL, PATH, STOP, finish, lay_out_items, mark_looks, measure, shade
 
@@ -26,20 +26,11 @@ def draw(plan: BaselineDesign, decision: Decision | None, axes: Axes) -> None:
     mark_looks(axes, looks, thresholds, STOP, f"stop {plan.worse_side}")
     items = [step.items for step in steps]
     if steps:
-        axes.plot(
-            items,
-            np.array([step.mean for step in steps]) - origin,
-            "o-",
-            color=PATH,
-            label="challenger so far",
-        )
+        means = np.array([step.mean for step in steps]) - origin
+        axes.plot(items, means, "o-", color=PATH, label="challenger so far")
     axes.margins(y=0.2)
     shade(axes, looks, thresholds, STOP, below=plan.better == "higher")
     lay_out_items(axes, plan, looks, items, plan.items)
     axes.set_xlabel("items given to the challenger")
     axes.set_ylabel(measure(plan) + " minus break-even, in the challenger's sd" * (not sd))
-    finish(
-        axes,
-        plan,
-        f"After batch {decision.batch}: {decision.action}" if decision and steps else "When to stop",
-    )
+    finish(axes, plan, decision if steps else None, "When to stop")

@@ -7,7 +7,6 @@ from oabench._data.tallies import FEWEST_ITEMS, Item, Tally
 from oabench._decisions.baseline.design import BaselineDesign
 from oabench._decisions.harm import (
     BATCH_LEVEL,
-    BEYOND_HISTORY,
     LEVEL,
     SURELY_NOT,
     catastrophe,
@@ -15,17 +14,18 @@ from oabench._decisions.harm import (
     least_shortfall,
     standard_errors,
 )
-from oabench._decisions.wording import beside, counted
+from oabench._decisions.wording import beside, item_count
 
 
 def overwhelming_harm(plan: BaselineDesign, tally: Tally, worst: Item | None) -> str | None:
     """The evidence in words, if there is any. `worst` is the worst item so far."""
     checks = [(tally.so_far, LEVEL, "{}")]
-    checks += [(tally.batch, BATCH_LEVEL, "that batch's {}")] * tally.is_new
+    if tally.is_new:
+        checks.append((tally.batch, BATCH_LEVEL, "that batch's {}"))
     for moments, level, subject in checks:
         if _is_overwhelming(plan, moments, level):
             mean, break_even = beside(moments.mean, plan.break_even)
-            items = subject.format(counted(moments.n))
+            items = subject.format(item_count(moments.n))
             return f"the mean of {items} is {mean}, against {break_even}: overwhelming harm."
     if worst and plan.kind != "binary" and _is_catastrophic(plan, tally.so_far, worst.value):
         return catastrophe(worst)
@@ -74,5 +74,4 @@ def _is_catastrophic(plan: BaselineDesign, moments: Moments, value: float) -> bo
             return False
         others = max(1 - ((value - moments.mean) / moments.spread) ** 2 * n / (n - 1), 0)
         sd = moments.spread * math.sqrt(others / (n - 2))
-    known = max(_shortfall(plan, past) for past in plan.shape.values) if plan.shape else 0
-    return _shortfall(plan, value) > max(catastrophic_shortfall(n, sd), BEYOND_HISTORY * known)
+    return _shortfall(plan, value) > catastrophic_shortfall(plan, plan.break_even, n, sd)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from attrs import frozen
 
-from oabench._decisions.baseline.deciding import Decision, decide
+from oabench._decisions.baseline.deciding import decide
+from oabench._decisions.baseline.decision import Decision
 from oabench._decisions.baseline.design import BaselineDesign
 from oabench._decisions.intake import Arrival, sources_in, take_in
 from oabench._output.files import PathLike

@@ -22,18 +22,20 @@ EFFECTS = np.sinh(np.linspace(-4, 4, 81))
 
 def daily_slack(plan: BaselineDesign) -> dict[str, Any]:
     """The least slack that is enough for days of a fifth of the first batch, or else the best."""
-    day, enough = int(WIDEST_SLACK * plan.sizes[0]), ENOUGH * _worst_loss(plan, plan.looks)
+    day = int(WIDEST_SLACK * plan.sizes[0])
+    enough = ENOUGH * _worst_loss(plan, plan.looks)
 
     def loss(trial: BaselineDesign) -> float:
         return max(_worst_loss(trial, counts) for counts in _extremes(trial, day))
 
-    best = loss(plan), plan
-    for slack in (day * quarters // 4 for quarters in (2, 3, 4)):
-        if best[0] <= enough:
+    best, least = plan, loss(plan)
+    for quarters in (2, 3, 4):
+        if least <= enough:
             break
-        trial = _balanced(evolve(plan, slack=slack))
-        best = min(best, (loss(trial), trial), key=lambda pair: pair[0])
-    return {"slack": best[1].slack, "leniency": best[1].leniency}
+        trial = _balanced(evolve(plan, slack=day * quarters // 4))
+        if (found := loss(trial)) < least:
+            best, least = trial, found
+    return {"slack": best.slack, "leniency": best.leniency}
 
 
 def _balanced(plan: BaselineDesign) -> BaselineDesign:

@@ -23,9 +23,13 @@ class Allocation(NamedTuple):
 
     challenger: int
     control: int
-    split: float  # as planned
-    start: int  # the items before it that count towards looks
-    counted: int  # of its own
+    split: float = 0.0  # as planned
+    start: int = 0  # the items before it that count towards looks
+    counted: int = 0  # of its own
+
+    @property
+    def size(self) -> int:
+        return self.challenger + self.control
 
     @property
     def end(self) -> int:
@@ -37,7 +41,7 @@ class Allocation(NamedTuple):
 
     def surprise(self, split: float) -> float:
         """In standard errors, by the likelihood ratio."""
-        own = self.challenger / max(self.challenger + self.control, 1)
+        own = self.challenger / max(self.size, 1)
         return math.sqrt(max(2 * (self.log_likelihood(own) - self.log_likelihood(split)), 0))
 
 
@@ -54,16 +58,23 @@ def allocations(plan: ControlDesign, totals: Sequence[tuple[int, int]]) -> Itera
 
 def changes_of_split(found: Sequence[Allocation]) -> Iterator[bool]:
     """Whether each batch starts another split: because the plan says so, or its counts leave no doubt."""
-    new = old = 0
-    for earlier, batch in zip([*found[:1], *found], found, strict=False):
-        size, changes = batch.challenger + batch.control, batch.split != earlier.split
-        if size and new + old and not changes:
-            pooled = (new + batch.challenger) / (new + old + size)
-            surprise = math.hypot(batch.surprise(pooled), Allocation(new, old, 0, 0, 0).surprise(pooled))
-            odds = (batch.challenger + 0.5) * (old + 0.5) / ((batch.control + 0.5) * (new + 0.5))
-            changes = surprise > standard_errors(LEVEL / 2) and abs(math.log(odds)) > SAME_SPLIT
-        new, old = batch.challenger + new * (not changes), batch.control + old * (not changes)
+    new = old = 0  # each arm's items since the last change
+    for earlier, batch in pairwise([*found[:1], *found]):
+        changes = batch.split != earlier.split or _differ(Allocation(new, old), batch)
+        if changes:
+            new = old = 0
+        new, old = new + batch.challenger, old + batch.control
         yield changes
+
+
+def _differ(first: Allocation, second: Allocation) -> bool:
+    """Whether their splits do, beyond doubt and by enough to matter."""
+    if not (first.size and second.size):
+        return False
+    pooled = (first.challenger + second.challenger) / (first.size + second.size)
+    surprise = math.hypot(second.surprise(pooled), first.surprise(pooled))
+    odds = [(each.challenger + 0.5) / (each.control + 0.5) for each in (first, second)]
+    return surprise > standard_errors(LEVEL / 2) and abs(math.log(odds[1] / odds[0])) > SAME_SPLIT
 
 
 def check_one_split(plan: ControlDesign, batch: Allocation, name: str) -> None:
@@ -98,7 +109,7 @@ def mismatch_notes(found: Sequence[Allocation]) -> Iterator[str]:
         by_split[batch.split] += [batch] * bool(batch.counted)
     for split, batches in by_split.items():
         new, old = sum(batch.challenger for batch in batches), sum(batch.control for batch in batches)
-        if Allocation(new, old, split, 0, 0).surprise(split) > standard_errors(MISMATCH_LEVEL / 2):
+        if Allocation(new, old).surprise(split) > standard_errors(MISMATCH_LEVEL / 2):
             yield (
                 f"Split mismatch: the challenger has {new:,} of {new + old:,} items, or "
                 f"{share(new / (new + old))}, where the plan gives it {share(split)}. That is too far to be "

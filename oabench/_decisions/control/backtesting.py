@@ -16,11 +16,11 @@ from oabench._decisions.backtest import (
     LOSS_NOTE,
     Replay,
     Strategy,
-    checked,
-    figures,
-    joined,
+    all_outcomes,
+    checked_resampling,
     refuse_running_totals,
     shortage_notes,
+    strategy_fields,
 )
 from oabench._decisions.control.allocation import mismatch_notes
 from oabench._decisions.control.contrast import Contrast, Terms, terms
@@ -102,9 +102,9 @@ def backtest(
     options: Arrival,
     effect_sd: float | None,
 ) -> ControlBacktest:
-    resamples, seed = checked(resamples, seed)
+    resamples, seed = checked_resampling(resamples, seed)
     plan, arms, warnings = take_in_arms(plan, sources, {**options, "summaries": False}, needs_items=True)
-    outcomes = joined(arms.challenger, "challenger"), joined(arms.control, "control")
+    outcomes = all_outcomes(arms.challenger, "challenger"), all_outcomes(arms.control, "control")
     refuse_running_totals(running_totals(plan, arms), options.get("cumulative"))
     trial = Trial(plan, arms, cumulative=False)
     batches = _logged(trial, outcomes)
@@ -112,10 +112,12 @@ def backtest(
     whole = Trial(plan, _as_arms(batches), cumulative=False)
     if not batches or not whole.so_far.standard_error[-1]:
         raise InputError("A backtest needs batches that hold both arms, with outcomes that differ.")
-    truth, rows = whole.so_far, sum(len(arm) for batch in batches for arm in batch)
+    truth = whole.so_far
+    rows = sum(len(arm) for batch in batches for arm in batch)
     gain, error = float(truth.gain[-1]), float(truth.standard_error[-1])
-    warnings += [note for arm in trial.tallies if not truth.is_binary[-1] for note in dominance_notes(arm)]
-    per_effect = error * math.sqrt(truth.sums.weight[-1] / plan.items)
+    if not truth.is_binary[-1]:
+        warnings += [note for arm in trial.tallies for note in dominance_notes(arm)]
+    per_effect = error * math.sqrt(truth.sums.weight[-1] / plan.items)  # the gain at α = 1
     effect_sd = EFFECTS[-1] * per_effect if effect_sd is None else positive("effect_sd", effect_sd)
     designs = {"plan": plan, **rivals(plan, effect_sd / per_effect)}
     draws = _samplers(batches, resamples, np.random.default_rng(seed))
@@ -177,7 +179,8 @@ def _cut(plan: ControlDesign, batches: Sequence[Pair]) -> Iterator[Pair]:
             yield new, old
             size -= sum(counts)
             rest = pair[0][ends[0] :], pair[1][ends[1] :]
-            left += [rest] * all(map(len, rest))
+            if all(map(len, rest)):
+                left.append(rest)
 
 
 def _samplers(batches: Sequence[Pair], runs: int, rng: np.random.Generator) -> list[Callable[[int], Sample]]:
@@ -197,7 +200,8 @@ def _resampled(
     has_both_signs: bool,
 ) -> dict[str, Any]:
     """For designs with the same batches, and each run: the look that ships, or minus the look that stops."""
-    first, sums, ends = next(iter(designs.values())), np.zeros(()), dict.fromkeys(designs, np.zeros(1, int))
+    first = next(iter(designs.values()))
+    sums, ends = np.zeros(()), dict.fromkeys(designs, np.zeros(1, int))
     for look, sizes in enumerate(tracked(first.arm_sizes, "Looks"), start=1):
         arms = [draw(size).items for draw, size in zip(draws, sizes, strict=True)]
         sums = sums + terms(first, arms[0], arms[1], scale)
@@ -211,8 +215,10 @@ def _resampled(
 def _in_order(rival: ControlDesign, trial: Trial) -> tuple[str, int]:
     taken = 0
     for batch, ratio in zip(trial.allocations, trial.so_far.ratio, strict=True):
-        if taken < (taken := rival.latest_look(batch.end)) and (turn := rival.turn(taken, ratio)):
+        look = rival.latest_look(batch.end)
+        if look > taken and (turn := rival.turn(look, ratio)):
             return "ship" if turn > 0 else "stop", batch.end
+        taken = look
     return "continue", trial.allocations[-1].end
 
 
@@ -222,7 +228,9 @@ def _strategy(
     tested, served = np.array(plan.looks)[abs(ends) - 1], plan.served(abs(ends), ends > 0)
     return ControlStrategy(
         name=name,
-        **figures(plan.items, gain, served, np.where(ends < 0, -ends, len(plan.sizes)), len(plan.looks)),
+        **strategy_fields(
+            plan.items, gain, served, np.where(ends < 0, -ends, len(plan.sizes)), len(plan.looks)
+        ),
         shipped=float(np.mean(ends > 0)),
         test_items=float(tested.mean()),
         in_order_action=in_order[0],

@@ -11,7 +11,7 @@ from oabench._data.arms import Arms
 from oabench._data.batches import Summary
 from oabench._data.repeats import Sign, sign_of_running_totals
 from oabench._decisions.control.allocation import check_one_split
-from oabench._decisions.control.decision import ControlDecision, Standing
+from oabench._decisions.control.decision import ControlDecision, ControlStep
 from oabench._decisions.control.design import ControlDesign
 from oabench._decisions.control.harm import Levels, catastrophes, is_overwhelming
 from oabench._decisions.control.reasons import (
@@ -34,7 +34,7 @@ from oabench._decisions.decision import (
     is_blank,
 )
 from oabench._decisions.harm import BATCH_LEVEL, LEVEL
-from oabench._decisions.wording import counted, share
+from oabench._decisions.wording import item_count, share
 from oabench._errors import InputError
 
 ACTIONS: dict[int, Action] = {-1: "stop", 0: "continue", 1: "ship"}
@@ -67,33 +67,36 @@ def running_totals(plan: ControlDesign, arms: Arms) -> Sign | None:
 
 def judge(plan: ControlDesign, arms: Arms, cumulative: bool) -> ControlDecision:
     trial = Trial(plan, arms, cumulative)
-    items = catastrophes(plan, *trial.tallies)
-    steps, end = _test(trial, items)
-    warnings, tested = notes_on_test(trial, len(steps)), len(steps)
-    if end and end.action == "ship" and (harm := _harm_after_ship(trial, tested, items)):
-        end = _End("stop", harm[1])
-        for batch in range(tested, harm[0] + 1):
-            count = sum(trial.allocations[batch][:2])
-            steps.append(evolve(_standing(trial, batch), items=steps[-1].items + count))
-    last = steps[-1] if steps else Standing(batch=0, items=0)
-    look, next_items = max((step.look or 0 for step in steps), default=0), None
+    catastrophic = catastrophes(plan, *trial.tallies)
+    steps, end = _test(trial, catastrophic)
+    tested = len(steps)
+    warnings = notes_on_test(trial, tested)
+    if end and end.action == "ship" and (harm := _harm_after_ship(trial, tested, catastrophic)):
+        harmful, evidence = harm
+        end = _End("stop", evidence)
+        for batch in range(tested, harmful + 1):
+            steps.append(evolve(_step(trial, batch), items=steps[-1].items + trial.allocations[batch].size))
+    last = steps[-1] if steps else ControlStep(batch=0, items=0)
+    look = max((step.look or 0 for step in steps), default=0)
+    next_items = None
     if end:
-        action, split = end.action, float(end.action == "ship")
-        arm = "challenger" if split else "incumbent"
+        action = end.action
+        arm, split = ("challenger", 1.0) if action == "ship" else ("incumbent", 0.0)
         reason = f"{after(last.batch, last.label)}, {end.words} {handing_over(plan.items - last.items, arm)}"
-        if split:
+        if action == "ship":
             reason += " This is no test of significance."
             reason += " What came later shows no overwhelming harm." * (len(trial) > tested)
             warnings += notes_after_ship(trial, tested)
         else:
             warnings += finality_notes(len(trial), last.batch)
     else:
-        split, lacking = plan.split_after(last.items), lacking_arms(trial)
+        split = plan.split_after(last.items)
+        lacking = lacking_arms(trial)
         action = "continue" if look and not lacking else "wait"
         next_items = next((n - last.items for n in plan.looks[look:] if n > last.items), None)
         reason = lacking or f"{after(last.batch, last.label)}, {figures_of(last)}{between_cutoffs(last)}"
         if next_items:
-            reason += f" Give the challenger {share(split)} of the next {counted(next_items)}"
+            reason += f" Give the challenger {share(split)} of the next {item_count(next_items)}"
             reason += "." if look else ", to reach the first look."
     figures = asdict(last, filter=lambda field, _: field.name not in ("look", "label"))
     return ControlDecision(
@@ -102,34 +105,24 @@ def judge(plan: ControlDesign, arms: Arms, cumulative: bool) -> ControlDecision:
     )  # fmt: skip
 
 
-def _test(trial: Trial, items: Iterator[str]) -> tuple[list[Standing], _End | None]:
+def _test(trial: Trial, catastrophic: Iterator[str]) -> tuple[list[ControlStep], _End | None]:
     """The steps up to a stop or a ship. Values that only stand in for missing ones never ship."""
-    plan, steps, taken = trial.plan, list[Standing](), 0
-    for batch, allocation in enumerate(trial.allocations):
-        name = f"Batch {batch + 1}" + (f" ({label})" if (label := trial.arms.challenger[batch].label) else "")
-        check_one_split(plan, allocation, name)
-        if not trial.is_possible(batch):
-            raise InputError(
-                f"{name} starts another split, and no items could have been added to the running totals "
-                "before it to give its own. If outcomes keep growing, give the rows with --unit, or a "
-                "summary for each batch of the items that entered in it."
-            )
-        step, end = _standing(trial, batch), None
-        if (look := plan.latest_look(step.items)) > taken and step.z is not None and trial.has_both[batch]:
+    plan, taken = trial.plan, 0
+    steps: list[ControlStep] = []
+    for batch in range(len(trial)):
+        _check_split(trial, batch)
+        step, end = _step(trial, batch), None
+        look = plan.latest_look(step.items)
+        if look > taken and step.z is not None and trial.has_both[batch]:
             action = ACTIONS[int(plan.turn(look, step.z))]
             if action == "stop" or not is_blank(trial.batches[0][batch]):
-                cutoffs = plan.continue_above_z[look - 1], plan.ship_above_z[look - 1]
-                step, taken = (
-                    evolve(step, look=look, continue_above_z=cutoffs[0], ship_above_z=cutoffs[1]),
-                    look,
-                )
-                end = (
-                    None
-                    if action == "continue"
-                    else _End(action, figures_of(step) + beyond_cutoff(step, action))
-                )
+                taken = look
+                low, high = plan.continue_above_z[look - 1], plan.ship_above_z[look - 1]
+                step = evolve(step, look=look, continue_above_z=low, ship_above_z=high)
+                if action != "continue":
+                    end = _End(action, figures_of(step) + beyond_cutoff(step, action))
         steps.append(step)
-        if (harm := _harm(trial, batch, next(items))) and not (end and end.action == "stop"):
+        if (harm := _harm(trial, batch, next(catastrophic))) and not (end and end.action == "stop"):
             end = _End("stop", harm)
         if end:
             if all(is_blank(new) or not new.moments.n for new in trial.batches[0]):
@@ -138,29 +131,42 @@ def _test(trial: Trial, items: Iterator[str]) -> tuple[list[Standing], _End | No
     return steps, None
 
 
-def _harm(trial: Trial, batch: int, item: str) -> str:
+def _check_split(trial: Trial, batch: int) -> None:
+    label = trial.arms.challenger[batch].label
+    name = f"Batch {batch + 1}" + (f" ({label})" if label else "")
+    check_one_split(trial.plan, trial.allocations[batch], name)
+    if not trial.is_possible(batch):
+        raise InputError(
+            f"{name} starts another split, and no items could have been added to the running totals "
+            "before it to give its own. If outcomes keep growing, give the rows with --unit, or a "
+            "summary for each batch of the items that entered in it."
+        )
+
+
+def _harm(trial: Trial, batch: int, catastrophe: str) -> str:
     if is_overwhelming(trial.so_far, trial.strata, batch, LEVEL):
         return f"{compared(trial.so_far, batch)}: overwhelming harm."
     if is_overwhelming(trial.alone, trial.strata, batch, BATCH_LEVEL, alone=True):
         return f"in that batch alone {compared(trial.alone, batch)}: overwhelming harm."
-    return item
+    return catastrophe
 
 
-def _harm_after_ship(trial: Trial, start: int, items: Iterator[str]) -> tuple[int, str] | None:
+def _harm_after_ship(trial: Trial, start: int, catastrophic: Iterator[str]) -> tuple[int, str] | None:
     """The first batch that shows any. A good start must not hide it, so later ones are also read apart."""
     if start == len(trial):
         return None
-    later, (new, old) = trial.strata.since(start), trial.own
-    since, levels = later.so_far(), Levels(trial.plan, old[:start], trial.has_both_signs[start - 1])
-    for batch, item in enumerate(items, start):
+    new, old = trial.own
+    later = trial.strata.since(start)
+    since = later.so_far()
+    levels = Levels(trial.plan, old[:start], trial.has_both_signs[start - 1])
+    for batch, catastrophe in enumerate(catastrophic, start):
         if not trial.is_possible(batch):
             continue
-        if harm := _harm(trial, batch, item):
+        if harm := _harm(trial, batch, catastrophe):
             return batch, harm
         if is_overwhelming(since, later, batch, LEVEL):
             return batch, f"since the ship {compared(since, batch)}: overwhelming harm."
-        # Totals that change with no more items are those of outcomes that grow, and their steps are no
-        # batches.
+        # If totals change with no more items, outcomes are growing, and the totals' steps are no batches.
         grows = trial.cumulative and trial.totals[batch][1] != trial.totals[batch - 1][1]
         if new[batch].n and not (old[batch].n or grows) and levels.is_break(new[batch]):
             return batch, levels.words(new[batch])
@@ -168,9 +174,9 @@ def _harm_after_ship(trial: Trial, start: int, items: Iterator[str]) -> tuple[in
     return None
 
 
-def _standing(trial: Trial, batch: int) -> Standing:
+def _step(trial: Trial, batch: int) -> ControlStep:
     found, label = trial.so_far, trial.arms.challenger[batch].label
-    step = Standing(batch=batch + 1, items=trial.allocations[batch].end, label=label)
+    step = ControlStep(batch=batch + 1, items=trial.allocations[batch].end, label=label)
     if not found.freedom[batch]:
         return step
     level, difference = float(found.level[batch]), float(found.difference[batch])

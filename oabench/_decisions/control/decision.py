@@ -2,13 +2,11 @@
 
 from attrs import frozen
 
-from oabench._decisions.decision import (
-    Verdict,
-)
+from oabench._decisions.decision import Verdict
 
 
 @frozen(kw_only=True)
-class Standing:
+class ControlStep:
     """All items up to and including one batch. There are cutoffs only where a look is taken."""
 
     batch: int
@@ -48,4 +46,4 @@ class ControlDecision(Verdict):
     continue_above_z: float | None
     ship_above_z: float | None
     split: float
-    path: tuple[Standing, ...]
+    path: tuple[ControlStep, ...]

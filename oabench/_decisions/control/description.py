@@ -6,7 +6,7 @@ from oabench._decisions.control.design import ControlDesign
 from oabench._decisions.control.outlook import ControlOutlook
 from oabench._decisions.control.simulation import needs_runs
 from oabench._decisions.description import document, incumbent_lines, origin_of_items, timing
-from oabench._decisions.wording import counted, percent, share, shown, signed
+from oabench._decisions.wording import item_count, percent, share, shown, signed
 from oabench._output.tables import table
 
 
@@ -76,13 +76,14 @@ def _figures(plan: ControlDesign, outlook: ControlOutlook) -> list[str]:
         (f"{items:,.0f}" for items in outlook.test_items),
         strict=True,
     )
+    first = round(plan.challenger_items[0])
     waiting = plan.looks[plan.ship_from - 1] - plan.challenger_items[plan.ship_from - 1]
     return [
         table(["challenger", "true gain", "stopped", "shipped", "expected items in the test"], rows),
         f"The worst expected loss is {shown(outlook.worst_loss)}{' * sd' * (not plan.sd)} over all items, "
         f"if the true gain is {_gain(plan, outlook.worst_gain)}.",
-        f"A worse challenger also costs its shortfall on {counted(round(plan.challenger_items[0]))} of the "
-        f"first batch, and a better one its gain on the control's {round(waiting):,} before it may ship.",
+        f"A worse challenger also costs its shortfall on {item_count(first)} of the first batch, "
+        f"and a better one its gain on the control's {round(waiting):,} before it may ship.",
         f"These figures {origin_of_items(plan)}. They are simulated, and good to a few percent."
         if needs_runs(plan)
         else "These figures take each arm's mean for Gaussian, with one sd per item in both.",

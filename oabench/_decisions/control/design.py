@@ -13,7 +13,7 @@ from oabench._checks import finite, one_of
 from oabench._decisions.design import Design
 from oabench._errors import InputError
 
-NEAR_TIE = 1.0  # a cutoff from here on is meant to turn a tie down
+TIE_STOPS_FROM = 1.0  # a cutoff from here on is meant to turn a tie down
 
 
 def _splits(splits: Iterable[float]) -> tuple[float, ...]:
@@ -82,9 +82,8 @@ class ControlDesign(Design):
 
     def served(self, look: Any, ships: Any) -> Any:
         # The challenger's items in all, if the test ends at this look. Arrays broadcast.
-        return np.array(self.challenger_items)[look - 1] + ships * (
-            self.items - np.array(self.looks)[look - 1]
-        )
+        tested = np.array(self.looks)[look - 1]
+        return np.array(self.challenger_items)[look - 1] + ships * (self.items - tested)
 
     def split_after(self, items: int) -> float:
         # The challenger's share of what follows so many items, while the test goes on.
@@ -93,5 +92,5 @@ class ControlDesign(Design):
     def turn(self, look: int, z: Any) -> Any:
         # −1 to stop, 0 to continue and 1 to ship, for each z. A tie goes on, or ships at the last look.
         low, high = self.continue_above_z[look - 1], self.ship_above_z[look - 1]
-        stops = (z < low) & ((z != 0) | (low >= NEAR_TIE))
+        stops = (z < low) & ((z != 0) | (low >= TIE_STOPS_FROM))
         return np.where(stops, -1, (z > high) | (look == len(self.looks)))

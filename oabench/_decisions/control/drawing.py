@@ -43,8 +43,4 @@ def draw(plan: ControlDesign, decision: ControlDecision | None, axes: Axes) -> N
     lay_out_items(axes, plan, looks.tolist(), items, plan.looks[-1])
     axes.set_xlabel("items of both arms")
     axes.set_ylabel(f"z: gain in {measure(plan)}, in standard errors")
-    finish(
-        axes,
-        plan,
-        f"After batch {decision.batch}: {decision.action}" if decision and steps else "When to stop or ship",
-    )
+    finish(axes, plan, decision if steps else None, "When to stop or ship")

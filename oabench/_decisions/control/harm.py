@@ -7,20 +7,20 @@ from functools import reduce
 import numpy as np
 
 from oabench._data.moments import Moments
-from oabench._data.tallies import FEWEST_ITEMS, Item, Tally, share_of_variance
+from oabench._data.tallies import FEWEST_ITEMS, Tally, share_of_variance
 from oabench._decisions.control.contrast import Contrast
 from oabench._decisions.control.design import ControlDesign
-from oabench._decisions.control.strata import Strata
+from oabench._decisions.control.strata import COUNTS, MEANS, Strata
 from oabench._decisions.harm import (
     BATCH_LEVEL,
-    BEYOND_HISTORY,
     SURELY_NOT,
     catastrophe,
     catastrophic_shortfall,
     least_shortfall,
     standard_errors,
+    worst_item,
 )
-from oabench._decisions.wording import beside, counted
+from oabench._decisions.wording import beside, item_count
 from oabench_backends.numerics.types import Floats
 
 MANY_EVENTS = 100  # the variance of a count, from which its corrected z is as good as the exact tail
@@ -46,7 +46,7 @@ def is_overwhelming(
 
 def _exact_tail(plan: ControlDesign, records: Floats) -> float:
     """Of so many bad items or more for the challenger, given each stratum's: Fisher's test, stratified."""
-    sizes, rates = records[[2, 5]], records[[3, 6]]
+    sizes, rates = records[COUNTS], records[MEANS]
     bad = np.rint(sizes * (rates if plan.better == "lower" else 1 - rates))
     matters = sizes.all(axis=0) & (bad.sum(axis=0) > 0) & (bad.sum(axis=0) < sizes.sum(axis=0))
     least, chances = 0, np.ones(1)
@@ -62,21 +62,31 @@ def _exact_tail(plan: ControlDesign, records: Floats) -> float:
 
 def catastrophes(plan: ControlDesign, challenger: Sequence[Tally], control: Sequence[Tally]) -> Iterator[str]:
     """After each batch, the evidence of one item far beyond the control's, or else nothing."""
-    worst, ends = list[Item](), list[float]()
+    worst = None
+    ends: list[float] = []  # the control's least and greatest items so far
     for new, old in zip(challenger, control, strict=True):
-        worst = sorted([*worst, *new.extremes], key=lambda item: plan.sign * item.value)[:1]
-        values = [*ends, *(item.value for item in old.extremes)]
-        ends, (n, mean, spread) = [min(values), max(values)] if values else [], old.so_far
-        # The sd of a control that has met one event, or none, says nothing of the next event's size.
-        if not (worst and ends and spread) or n < FEWEST_ITEMS or plan.kind == "binary":
+        worst = worst_item(plan, worst, new)
+        if values := [*ends, *(item.value for item in old.extremes)]:
+            ends = [min(values), max(values)]
+        if worst and ends and _is_catastrophic(plan, worst.value, new.so_far.n, old.so_far, ends):
+            yield catastrophe(worst)
+        else:
             yield ""
-            continue
-        known = max(plan.sign * (mean - past) for past in plan.shape.values) if plan.shape else 0
-        farthest = max(mean - ends[0], ends[1] - mean) * math.sqrt(max(new.so_far.n / n, 1))
-        beyond = max(BEYOND_CONTROL * farthest, BEYOND_HISTORY * known)
-        is_far = plan.sign * (mean - worst[0].value) > max(catastrophic_shortfall(n, old.so_far.sd), beyond)
-        is_known = is_far and not any(share_of_variance(end, old.so_far) for end in ends)
-        yield catastrophe(worst[0]) if is_known else ""
+
+
+def _is_catastrophic(
+    plan: ControlDesign, value: float, items: int, control: Moments, ends: list[float]
+) -> bool:
+    """`value` is the worst of the challenger's `items`."""
+    n, mean, spread = control
+    if plan.kind == "binary" or n < FEWEST_ITEMS:
+        return False
+    # The sd of a control that has met one event, or none, says nothing of the next event's size.
+    if not spread or any(share_of_variance(end, control) for end in ends):
+        return False
+    farthest = max(mean - ends[0], ends[1] - mean) * math.sqrt(max(items / n, 1))
+    least = max(catastrophic_shortfall(plan, mean, n, control.sd), BEYOND_CONTROL * farthest)
+    return bool(plan.sign * (mean - value) > least)
 
 
 class Levels:
@@ -86,10 +96,10 @@ class Levels:
     """
 
     def __init__(self, plan: ControlDesign, control: Sequence[Moments], has_both_signs: bool) -> None:
-        self.plan, self.all = plan, reduce(Moments.pooled, control)
-        self.sd = reduce(math.hypot, (batch.spread for batch in control)) / math.sqrt(
-            max(sum(batch.n - 1 for batch in control if batch.n), 1)
-        )
+        self.plan = plan
+        self.all = reduce(Moments.pooled, control)
+        freedom = sum(batch.n - 1 for batch in control if batch.n)
+        self.sd = reduce(math.hypot, (batch.spread for batch in control)) / math.sqrt(max(freedom, 1))
         self.is_positive = not has_both_signs and self.all.mean > 5 * self.sd / math.sqrt(self.all.n)
         self.worst = self.best = plan.sign * self.all.mean
         for batch in control:
@@ -116,6 +126,6 @@ class Levels:
     def words(self, batch: Moments) -> str:
         mean, level = beside(batch.mean, self.all.mean)
         return (
-            f"the mean of that batch's {counted(batch.n)} is {mean}, against the control's earlier {level}: "
-            "overwhelming harm, beyond any drift seen."
+            f"the mean of that batch's {item_count(batch.n)} is {mean}, "
+            f"against the control's earlier {level}: overwhelming harm, beyond any drift seen."
         )

@@ -60,10 +60,12 @@ def endings(found: Profile) -> tuple[Floats, Floats]:
 
 def outlook_of(plan: ControlDesign) -> ControlOutlook:
     """Works in units of α. The loss changes more slowly as |α| grows, so it is sampled in asinh α."""
-    per_item, looks = (plan.sd or 1.0) / math.sqrt(plan.items), np.arange(1, len(plan.sizes))
+    per_item = (plan.sd or 1.0) / math.sqrt(plan.items)
+    looks = np.arange(1, len(plan.sizes))
     cutoffs = [abs(z) for z in (*plan.continue_above_z, *plan.ship_above_z) if math.isfinite(z)]
     reach = (3 + max(cutoffs)) * math.sqrt(plan.items / plan.weights[0])
-    ends, step, is_simulated = np.array([-reach, reach]), 0.05, needs_runs(plan)
+    ends, step = np.array([-reach, reach]), 0.05
+    is_simulated = needs_runs(plan)
     if is_simulated:
         least, most = sorted(plan.sign * (mean - plan.even_mean) / per_item for mean in plan.true_means)
         ends, step = np.clip(ends, least, most), 0.3
@@ -82,9 +84,8 @@ def outlook_of(plan: ControlDesign) -> ControlOutlook:
     low, high = np.arcsinh(ends)
     alpha = np.sinh(np.linspace(low, high, math.ceil((high - low) / step) + 1))
     # The largest of many noisy losses is too large, so the worst effect gets runs of its own.
-    effects = np.append(
-        np.clip(EFFECTS, *ends) if is_simulated else EFFECTS, alpha[chances(alpha, 1000)[2].argmax()]
-    )
+    worst = alpha[chances(alpha, 1000)[2].argmax()]
+    effects = np.append(np.clip(EFFECTS, *ends) if is_simulated else EFFECTS, worst)
     stopped, shipped, losses = chances(effects, 8000)
     return ControlOutlook(
         tuple((effects[:-1] * per_item).tolist()),

@@ -7,6 +7,7 @@ from typing import Any
 from oabench._checks import finite, listed, whole
 from oabench._decisions.control.outlook import problem_of
 from oabench._decisions.design import CUTOFF_ERROR
+from oabench._decisions.wording import typed_number
 from oabench._errors import InputError
 from oabench._output.text import counted
 from oabench._problem.problem import Problem
@@ -19,19 +20,18 @@ WIDEST_CUTOFF = 4.5
 
 def control_problem(sizes: Sequence[int], split: Any, ship_from: int | None) -> Problem:
     splits = _splits(0.5 if split is None else split, len(sizes) - 1)
-    first = (
-        splits.index(max(splits)) + 1 if ship_from is None else whole("ship_from", ship_from, 1, len(splits))
-    )
-    return problem_of(sizes, splits, first)
+    if ship_from is None:
+        return problem_of(sizes, splits, splits.index(max(splits)) + 1)
+    return problem_of(sizes, splits, whole("ship_from", ship_from, 1, len(splits)))
 
 
 def cutoffs_of(rule: Rule) -> dict[str, Any]:
     """With the splits, as a plan's fields."""
 
     def safe(cutoff: float) -> float:
-        return (
-            0.0 if abs(cutoff) < CUTOFF_ERROR else round(min(max(cutoff, -WIDEST_CUTOFF), WIDEST_CUTOFF), 6)
-        )
+        if abs(cutoff) < CUTOFF_ERROR:
+            return 0.0
+        return round(min(max(cutoff, -WIDEST_CUTOFF), WIDEST_CUTOFF), 6)
 
     split, first = rule.problem.split, rule.problem.ship_from
     assert rule.continue_above_z
@@ -65,9 +65,6 @@ def _splits(given: float | str | Iterable[float | str], looks: int) -> list[floa
 def _split(given: Any) -> float:
     if not isinstance(given, str):
         return finite("A split", given)
-    try:
-        return float(given.strip().removesuffix("%")) / (100 if "%" in given else 1)
-    except ValueError:
-        raise InputError(
-            f"A split is the challenger's share, such as 50% or 0.5, and {given!r} is not."
-        ) from None
+    refusal = f"A split is the challenger's share, such as 50% or 0.5, and {given!r} is not."
+    number, is_percentage = typed_number(given, refusal)
+    return number / 100 if is_percentage else number

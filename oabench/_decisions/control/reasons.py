@@ -2,18 +2,13 @@
 
 import math
 
-import numpy as np
-
 from oabench._data.tallies import dominance_notes
 from oabench._decisions.control.allocation import mismatch_notes
 from oabench._decisions.control.contrast import Contrast
-from oabench._decisions.control.decision import Standing
+from oabench._decisions.control.decision import ControlStep
 from oabench._decisions.control.trial import Trial
-from oabench._decisions.decision import (
-    batch_notes,
-    is_blank,
-)
-from oabench._decisions.wording import beside, counted, shown, signed
+from oabench._decisions.decision import batch_notes, is_blank
+from oabench._decisions.wording import beside, item_count, shown, signed
 from oabench._output.tables import listing
 
 
@@ -27,15 +22,14 @@ def compared(contrast: Contrast, batch: int) -> str:
     return _difference(contrast.level[batch], contrast.difference[batch], contrast.standard_error[batch])
 
 
-def figures_of(step: Standing) -> str:
+def figures_of(step: ControlStep) -> str:
     if step.control_mean is None or step.difference is None or step.standard_error is None:
         return "there are too few items in an arm to compare."
-    return (
-        f"{_difference(step.control_mean, step.difference, step.standard_error)} over {counted(step.items)}."
-    )
+    difference = _difference(step.control_mean, step.difference, step.standard_error)
+    return f"{difference} over {item_count(step.items)}."
 
 
-def beyond_cutoff(step: Standing, action: str) -> str:
+def beyond_cutoff(step: ControlStep, action: str) -> str:
     side, cutoff = ("below", step.continue_above_z) if action == "stop" else ("above", step.ship_above_z)
     assert step.z is not None
     assert cutoff is not None
@@ -45,7 +39,7 @@ def beyond_cutoff(step: Standing, action: str) -> str:
     return f" z is {z}, {side} the cutoff {limit}."
 
 
-def between_cutoffs(step: Standing) -> str:
+def between_cutoffs(step: ControlStep) -> str:
     if step.z is None:
         return ""
     if step.continue_above_z is None or step.ship_above_z is None:
@@ -72,9 +66,9 @@ def notes_on_test(trial: Trial, count: int) -> list[str]:
         if count and not trial.so_far.is_binary[count - 1]:
             notes += dominance_notes(ends[:count])
     numbered = enumerate(trial.allocations[:count], start=1)
-    if lone := [number for number, batch in numbered if batch.challenger + batch.control > batch.counted]:
+    if lone := [number for number, batch in numbered if batch.size > batch.counted]:
         notes.append(f"Batch {listing(lone)} holds one arm only, and was not counted.")
-    if trial.cumulative and (changes := np.unique(trial.strata.records[1, :count]).astype(int)[1:] + 1).size:
+    if trial.cumulative and (changes := trial.strata.starts(count)[1:] + 1).size:
         notes.append(
             f"The split changes at batch {listing(changes.tolist())}, so the running totals were taken apart "
             "there. That holds only if no item's outcome changes once it is counted."

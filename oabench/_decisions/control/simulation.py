@@ -30,16 +30,14 @@ def needs_runs(plan: ControlDesign) -> bool:
 
 def simulated_endings(plan: ControlDesign, means: Floats, runs: int) -> tuple[Floats, Floats]:
     """The chances of stopping and of shipping, with a row for each true mean and a column for each look."""
-    draw, signs = (
-        _drawing(plan, runs),
-        bool(plan.shape and min(plan.shape.values) < 0 < max(plan.shape.values)),
-    )
+    draw = _drawing(plan, runs)
+    has_both_signs = bool(plan.shape and min(plan.shape.values) < 0 < max(plan.shape.values))
     which, run = np.divmod(np.arange(len(means) * runs), runs)
     chances, sums = np.zeros((2, len(means), len(plan.looks))), np.zeros(())
     scale = 1.0 if plan.kind == "binary" else plan.sd or 1.0
     for look, (new, old) in enumerate(tracked(plan.arm_sizes, "Looks"), start=1):
         sums = sums + terms(plan, draw(new, run, means[which]), draw(old, run, plan.baseline), scale)
-        turns = plan.turn(look, Contrast(plan, Terms(*sums), scale, signs).z)
+        turns = plan.turn(look, Contrast(plan, Terms(*sums), scale, has_both_signs).z)
         chances[..., look - 1] = [np.bincount(which, turns == turn, len(means)) / runs for turn in (-1, 1)]
         which, run, sums = which[turns == 0], run[turns == 0], sums[:, turns == 0]
     return chances[0], chances[1]

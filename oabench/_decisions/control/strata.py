@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 from attrs import evolve, frozen
+from numpy.typing import NDArray
 
 from oabench._data.batches import Batch, Outcomes
 from oabench._data.ledger import Ledger
@@ -21,14 +22,14 @@ from oabench._decisions.control.design import ControlDesign
 from oabench_backends.numerics.types import Floats
 
 ROUNDING = 0.15  # of a total's spread: 2% of its sum of squares
+# The rows of a record: its batch, its stratum's first batch, and the moments of each arm.
+BATCH, START, CHALLENGER, CONTROL = 0, 1, slice(2, 5), slice(5, 8)
+COUNTS, MEANS, SPREADS = [2, 5], [3, 6], [4, 7]  # of both arms
 
 
 @frozen(eq=False)
 class Strata:
-    """A column of `records` for each change to a stratum, in the order of the batches.
-
-    Its rows are the batch, the stratum's first batch, and the moments of the challenger and the control.
-    """
+    """A column of `records` for each change to a stratum, in the order of the batches."""
 
     plan: ControlDesign
     records: Floats
@@ -54,41 +55,47 @@ class Strata:
 
     def since(self, batch: int) -> Self:
         """Those that began with this batch or later."""
-        return evolve(self, records=self.records[:, self.records[1] >= batch])
+        return evolve(self, records=self.records[:, self.records[START] >= batch])
+
+    def starts(self, count: int) -> NDArray[np.int64]:
+        """The batches at which the strata of the first `count` records began."""
+        return np.unique(self.records[START, :count]).astype(np.int64)
 
     def at(self, batch: int) -> Floats:
         """The latest record of each."""
-        latest_first = self.records[:, self.records[0] <= batch][:, ::-1]
-        result: Floats = latest_first[:, np.unique(latest_first[1], return_index=True)[1]]
+        latest_first = self.records[:, self.records[BATCH] <= batch][:, ::-1]
+        result: Floats = latest_first[:, np.unique(latest_first[START], return_index=True)[1]]
         return result
 
     def so_far(self, has_both_signs: Any = False) -> Contrast:
         """After each batch. A record takes the place of its stratum's last."""
         found = self._terms
-        order = np.argsort(self.records[1], kind="stable")
-        [follows] = np.nonzero(np.diff(self.records[1, order]) == 0)
+        order = np.argsort(self.records[START], kind="stable")
+        [follows] = np.nonzero(np.diff(self.records[START, order]) == 0)
         steps = found.copy()
         steps[:, order[follows + 1]] -= found[:, order[follows]]
         return Contrast(self.plan, Terms(*self._by_batch(steps).cumsum(axis=1)), self._scale, has_both_signs)
 
     def alone(self) -> Contrast:
         """For each batch, the stratum that began with it, as it was then."""
-        begins = self.records[0] == self.records[1]
+        begins = self.records[BATCH] == self.records[START]
         return Contrast(self.plan, Terms(*self._by_batch(self._terms * begins)), self._scale)
 
     @cached_property
     def _scale(self) -> float:
         """From the first items that are not all 0, so that no later batch changes an earlier figure."""
-        sizes = abs(self.records[[3, 4, 6, 7]]).max(axis=0)
+        sizes = abs(self.records[MEANS + SPREADS]).max(axis=0)
         return math.ldexp(1, math.frexp(next(filter(None, sizes), 1))[1])
 
     @cached_property
     def _terms(self) -> Floats:
-        return terms(self.plan, Moments(*self.records[2:5]), Moments(*self.records[5:]), self._scale)
+        return terms(
+            self.plan, Moments(*self.records[CHALLENGER]), Moments(*self.records[CONTROL]), self._scale
+        )
 
     def _by_batch(self, columns: Floats) -> Floats:
         return np.array(
-            [np.bincount(self.records[0].astype(int), row, self.batches) for row in columns], float
+            [np.bincount(self.records[BATCH].astype(int), row, self.batches) for row in columns], float
         )
 
 
@@ -115,5 +122,6 @@ def _since(total: Moments, base: Moments) -> Moments:
     """A few more items have a spread that is lost in the totals' rounding. Beyond that it stays negative."""
     rest = total.less(base)
     if -ROUNDING * total.spread < rest.spread < 0:
-        return rest._replace(spread=total.sd * math.sqrt(rest.n - 1) * (rest.spread < -1e-6 * total.spread))
+        is_zero = rest.spread >= -1e-6 * total.spread
+        return rest._replace(spread=0.0 if is_zero else total.sd * math.sqrt(rest.n - 1))
     return rest

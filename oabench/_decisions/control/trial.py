@@ -14,7 +14,7 @@ from oabench._data.tallies import Tally, tallies
 from oabench._decisions.control.allocation import Allocation, allocations, changes_of_split
 from oabench._decisions.control.contrast import Contrast
 from oabench._decisions.control.design import ControlDesign
-from oabench._decisions.control.strata import Strata, stretches
+from oabench._decisions.control.strata import SPREADS, Strata, stretches
 from oabench._decisions.decision import is_blank
 from oabench._errors import InputError
 
@@ -80,9 +80,8 @@ class Trial:
             records = stretches(self.totals, changes_of_split(self.allocations))
             return Strata.of(self.plan, records, len(self))
         if any(self.units):
-            if any(
-                arm[-1].so_far.n and not units for arm, units in zip(self.tallies, self.units, strict=True)
-            ):
+            arms = zip(self.tallies, self.units, strict=True)
+            if any(ends[-1].so_far.n and not units for ends, units in arms):
                 raise InputError("Read both arms the same way: with the same unit, and neither as a summary.")
             return Strata.by_entry(self.plan, self.batches)
         pairs = enumerate(zip(*self.tallies, strict=True))
@@ -110,7 +109,7 @@ class Trial:
 
     def is_possible(self, batch: int) -> bool:
         """Whether any items could have been added to running totals to give these."""
-        return not self.cumulative or bool((self.strata.records[[4, 7], batch] >= 0).all())
+        return not self.cumulative or bool((self.strata.records[SPREADS, batch] >= 0).all())
 
 
 def _added(totals: Sequence[Tally]) -> list[Moments]:
