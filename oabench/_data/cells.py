@@ -9,10 +9,19 @@ from oabench._errors import InputError
 
 Missing: TypeAlias = Literal["drop"] | float | None
 LARGEST = 1e300
-# Real numbers in a spreadsheet's dress. Dropping them as missing would drop, say, just the large ones.
-_DRESSED = (
-    "\\s*([-+−－($€£¥ ]*|(USD|EUR|GBP|CHF|JPY) ?)\\pN[\\pN.．,'’ \u00a0\u202f]*([-)%$€£¥]|\\pL{1,3})?\\s*"
-)
+
+
+def dressed_number(digit: str, letter: str) -> str:
+    """The pattern of a real number in a spreadsheet's dress, such as $5.
+
+    Dropping those as missing would drop, say, just the large ones. SQL and Python each have their own
+    way to write a `digit` and a `letter`.
+    """
+    before, after = "[-+−－($€£¥ ]*|(USD|EUR|GBP|CHF|JPY) ?", f"[-)%$€£¥]|{letter}{{1,3}}"
+    return f"({before}){digit}[{digit}.．,'’ \u00a0\u202f]*({after})?"
+
+
+_DRESSED = r"\s*" + dressed_number(r"\pN", r"\pL") + r"\s*"
 
 
 def check_missing(missing: object) -> Missing:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from oabench._data.batches import Outcomes
-from oabench._data.cells import LARGEST, Missing
+from oabench._data.cells import LARGEST, Missing, dressed_number
 from oabench._errors import InputError
 from oabench_backends.numerics.types import Floats
 
 _DESCRIBED = ("count", "mean", "std")
-_DRESSED = re.compile(r"[-+−($€£ ]*\d[\d.,' ]*([)%$€£]|[a-z]{1,3})?")
+_DRESSED = re.compile(dressed_number(r"\d", r"[^\W\d_]"))
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
 
 
@@ -57,7 +57,7 @@ def _float(value: Any) -> float:
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):
-        text = str(value).strip().lower()
+        text = str(value).strip()
     if isinstance(value, str) and _DRESSED.fullmatch(text):
         raise InputError(f"{value!r} is not a plain number. Convert the column to numbers.")
-    return _TRUTHS.get(text, math.nan)
+    return _TRUTHS.get(text.lower(), math.nan)

@@ -122,7 +122,9 @@ def test_a_described_column_is_a_summary():
     assert found.batch == oa.Summary(3, 2, 1)
 
 
-@pytest.mark.parametrize("text", ["$5", "1,200", "7 ms"])
+@pytest.mark.parametrize(
+    "text", ["$5", "1,200", "7 ms", "7 µs", "¥500", "USD 5", "1\u00a0234", "1’234", "5-"]
+)
 def test_a_column_of_text_does_not_lose_its_dressed_numbers(text):
     with pytest.raises(oa.InputError, match="not a plain number"):
         Reader(Metric(), missing="drop").read([["6", "timeout", text]])
