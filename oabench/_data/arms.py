@@ -51,11 +51,10 @@ def _labels(
             + f" The column {column} has {shown}." * bool(present)
         )
     others = [label for label in present if label not in given]
-    absent = [(text, label) for text, label in zip((challenger, control), given, strict=True) if label]
     notes = [
         f"No row has {column}={text}. That column has {shown}."
-        for text, label in absent
-        if present and label not in present
+        for text, label in zip((challenger, control), given, strict=True)
+        if label and present and label not in present
     ]
     if notes and len(others) > given.count(None):
         raise InputError(notes[0])
@@ -74,10 +73,12 @@ def _labels(
 def _paired(reader: Reader, groups: Sequence[tuple[list[Found], list[Found]]]) -> Arms:
     pairs: list[Sequence[Found | None]]
     if reader.by:
-        pairs = list(reader.aligned(*([part for group in groups for part in group[k]] for k in (0, 1))))
-    else:
+        challenger, control = ([part for group in groups for part in group[arm]] for arm in (0, 1))
+        pairs = list(reader.aligned(challenger, control))
+    elif any(map(any, groups)):
         pairs = [pair for group in groups for pair in list(zip_longest(*group)) or [(None, None)]]
-        pairs = pairs if any(map(any, groups)) else []
+    else:
+        pairs = []
     for new, old in pairs:
         if new and old and new.time and old.time and folded(new.time.label) != folded(old.time.label):
             raise InputError(

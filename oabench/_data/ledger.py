@@ -28,13 +28,14 @@ class Ledger:
     def __init__(self, batches: Sequence[Outcomes], cap: float | None) -> None:
         model = next(filter(len, batches))
         units = [batch.units for batch in batches if batch.units is not None]
-        self.batches, self.limit = batches, math.inf if cap is None else cap
+        self.batches = batches
+        self.cap = math.inf if cap is None else cap
         # With counts, NumPy sorts, which is several times quicker here than its hash table.
         self.known = np.unique(np.concatenate(units), return_counts=True)[0] if units else None
         count = sum(map(len, batches)) if self.known is None else len(self.known)
         self.values, self.seen = np.zeros(count), np.zeros(count, bool)
         self.pers = np.zeros(count) if model.per is not None else np.ones(count)
-        first = np.minimum(model.values, self.limit)
+        first = np.minimum(model.values, self.cap)
         self.rough = first.mean() if model.per is None else first.sum() / (model.per.sum() or math.inf)
         self.scale = 2.0 ** math.frexp(max(np.abs(batch.values).max(initial=0) for batch in batches))[1]
 
@@ -42,7 +43,8 @@ class Ledger:
         """Enters each batch in turn."""
         start = 0
         for batch in self.batches:
-            items = np.arange(start, start := start + len(batch))
+            items = np.arange(start, start + len(batch))
+            start += len(batch)
             if self.known is not None and batch.units is not None:
                 items = self.known.searchsorted(batch.units)
             before = self._vectors(items)
@@ -53,11 +55,12 @@ class Ledger:
             yield Entry(items, before, self._vectors(items))
 
     def capped(self, items: NDArray[np.intp]) -> Floats:
-        return np.minimum(self.values[items], self.limit)
+        return np.minimum(self.values[items], self.cap)
 
     def moments(self, sums: Floats) -> Moments:
         """From 3 × 3 sums of products, with any further axes last. No denominator makes no items."""
-        (n, excess, denominator), has_ratio = sums[0], sums[0, 2] > 0
+        n, excess, denominator = sums[0]
+        has_ratio = denominator > 0
         inverse = has_ratio / np.where(has_ratio, denominator, 1)
         shift = excess * inverse
         squares = sums[1, 1] - 2 * shift * sums[1, 2] + shift**2 * sums[2, 2]

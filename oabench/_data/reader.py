@@ -15,8 +15,9 @@ from oabench._checks import one_of
 from oabench._data.batches import Batch, Metric, Outcomes, Summary
 from oabench._data.cells import Missing, check_missing
 from oabench._data.columns import as_outcomes, is_described
-from oabench._data.labels import BLANKS, DATE_ORDERS, check_numbered_order, folded, in_order
+from oabench._data.labels import BLANKS, folded
 from oabench._data.moments import Moments
+from oabench._data.order import DATE_ORDERS, check_numbered_order, in_order
 from oabench._data.rows import read_digests, read_items
 from oabench._data.selection import Group, Selection
 from oabench._data.sources import STANDARD_INPUT, is_file, is_frame, open_table
@@ -122,7 +123,8 @@ class Reader:
         return [Found(source if is_read else as_outcomes(source, name, self.missing))]
 
     def _table(self, source: Any, name: str) -> list[Found]:
-        metric, summaries = self.metric, False if self.metric.column else self.summaries
+        metric = self.metric
+        summaries = False if metric.column else self.summaries
         names = [
             metric.column or self.usual_column,
             *metric.where,
@@ -131,7 +133,8 @@ class Reader:
             self.by,
             self.arm,
         ]
-        names += COLUMNS * (summaries is not False)
+        if summaries is not False:
+            names += COLUMNS
         table = open_table(source, name, list(filter(None, names)), self.decimal, self.sheet)
         if not table.has_rows:
             nothing = Outcomes(values=np.empty(0), source=table.name)
@@ -156,7 +159,8 @@ def refuse_twice(sources: Sequence[Any]) -> None:
     files = [str(source) for source in sources if is_file(source)]
     seen: dict[object, int] = {}
     for number, file in enumerate(files):
-        identity = os.stat(file)[1:3] if file != STANDARD_INPUT and os.path.exists(file) else file
+        exists = file != STANDARD_INPUT and os.path.exists(file)
+        identity = os.stat(file)[1:3] if exists else file  # the inode and the device
         if (first := seen.setdefault(identity, number)) != number:
             raise InputError(f"{file} is the same file as {files[first]}, given twice. Give each batch once.")
 
@@ -181,6 +185,7 @@ def _ordered(parts: list[Found], by: str, dates: str | None) -> list[list[str]]:
     def as_met() -> list[str]:
         return [label for selection in selections for label in selection.labels_as_met() if label in by_label]
 
+    # A frame's ordered categories are an order of their own.
     own = next((each.table.categories.get(each.by or 0, ()) for each in selections), ())
     try:
         labels = [[label] for label in own if label in by_label]
@@ -194,7 +199,8 @@ def _ordered(parts: list[Found], by: str, dates: str | None) -> list[list[str]]:
 
 
 def _joined(parts: list[Found], by: str) -> Found:
-    first, tables = parts[0], {part.selection.table: 0 for part in parts if part.selection}
+    first = parts[0]
+    tables = dict.fromkeys(part.selection.table for part in parts if part.selection)
     if len(tables) > 1:
         raise InputError(
             f"{' and '.join(table.name for table in tables)} have the same {by}, {first.label}, so rows "

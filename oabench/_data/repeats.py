@@ -28,15 +28,23 @@ def sign_of_running_totals(found: Sequence[Found], expected: Sequence[int]) -> S
     filled = [part for part in found if _count(part)]
     if len(filled) < 2:
         return None
-    counts, in_table = list(map(_count, filled)), any(part.selection for part in filled)
-    if len(summaries := [part.batch for part in filled if isinstance(part.batch, Summary)]) == len(filled):
-        # A table may have its latest row first.
-        clear = [_as_totals(summaries[::way], expected, in_table) for way in ((1, -1) if in_table else (1,))]
-        if any(clear):
-            return Sign(f"The counts {listing(counts)} look like running totals.")
-        if clear[0] is None:
-            return Sign(f"The counts {listing(counts)} could be running totals.", is_clear=False)
-        return None
+    counts = list(map(_count, filled))
+    in_table = any(part.selection for part in filled)
+    summaries = [part.batch for part in filled if isinstance(part.batch, Summary)]
+    if len(summaries) < len(filled):
+        return _sign_in_rows(filled, counts, expected, in_table)
+    as_given = _as_totals(summaries, expected, in_table)
+    # A table may have its latest row first.
+    if as_given or (in_table and _as_totals(summaries[::-1], expected, in_table)):
+        return Sign(f"The counts {listing(counts)} look like running totals.")
+    if as_given is None:
+        return Sign(f"The counts {listing(counts)} could be running totals.", is_clear=False)
+    return None
+
+
+def _sign_in_rows(
+    filled: list[Found], counts: list[int], expected: Sequence[int], in_table: bool
+) -> Sign | None:
     as_totals = _grow_as_totals(counts, expected, in_table)
     as_expected = not as_totals and _misfit(counts, expected) < 1
     pairs = [(earlier, later) for earlier, later in pairwise(filled) if _count(earlier) < _count(later)]
@@ -51,7 +59,8 @@ def sign_of_running_totals(found: Sequence[Found], expected: Sequence[int]) -> S
 
 def _as_totals(summaries: list[Summary], expected: Sequence[int], in_table: bool) -> bool | None:
     """Whether they are like running totals, or None if that is in doubt."""
-    counts, rows = [summary.n for summary in summaries], [same for same, _ in groupby(summaries)]
+    counts = [summary.n for summary in summaries]
+    rows = [same for same, _ in groupby(summaries)]  # a day with no news repeats the last
     rises = [later.n > earlier.n for earlier, later in pairwise(rows)]
     # Real totals are revised now and then, and a unit's outcome may change after it came in.
     if len(rises) >= LONG and np.mean(rises) >= 0.9 and _misfit(counts, expected) >= 1:

@@ -26,7 +26,8 @@ def read_digests(
     """Each batch, with one of its groups. The selection's numbers are filled in here."""
     place = _position(selection.table, metric.column, selection.labelled)
     value = Number("x", place, missing, metric.cap, "x in (0, 1)" if binary else "true", NOT_BINARY)
-    selection, cap = evolve(selection, numbers=[value]), math.inf if metric.cap is None else metric.cap
+    selection = evolve(selection, numbers=[value])
+    cap = math.inf if metric.cap is None else metric.cap
     for groups in _batches(selection, scan(selection).chosen):
         filled = [group for group in groups if group.n]
         digest = Digest(
@@ -42,15 +43,18 @@ def read_items(selection: Selection, metric: Metric, missing: Missing) -> Iterat
     """The same, with the values themselves, and not capped."""
     table = selection.table
     unit, per = (table.position(name) if name else None for name in (metric.unit, metric.per))
-    numbers = [
-        Number("x", place := _position(table, metric.column, [*selection.labelled, unit, per]), missing)
-    ]
+    place = _position(table, metric.column, [*selection.labelled, unit, per])
+    numbers = [Number("x", place, missing)]
     if per is not None:
-        denominator = Number("per", per, allowed="per >= 0", otherwise="is a negative denominator.")
-        remedy = "Mend it, or give --missing drop or --missing 0."
-        numbers.append(
-            denominator._replace(missing=missing if missing in ("drop", 0) else None, remedy=remedy)
+        denominator = Number(
+            "per",
+            per,
+            missing if missing in ("drop", 0) else None,
+            allowed="per >= 0",
+            otherwise="is a negative denominator.",
+            remedy="Mend it, or give --missing drop or --missing 0.",
         )
+        numbers.append(denominator)
     selection = evolve(selection, numbers=numbers, unit=unit)
     metric = evolve(metric, column=table.header[place].strip() or None, cap=None)
     also = {"per": per, "unit": unit, "key": selection.arm if selection.by is None else selection.by}

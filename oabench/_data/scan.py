@@ -42,13 +42,17 @@ def scan(selection: Selection, columns: Collection[str] = ()) -> Scan:
 
 
 def _pass(selection: Selection, checks: Sequence[Check], columns: Collection[str], careful: bool) -> Scan:
-    x, labels = selection.numbers[0].name, [f"c{place}" for place in selection.labelled]
-    kept = dict.fromkeys([*labels, "key", *(number.name for number in selection.numbers), *columns])
-    uncapped = x if selection.numbers[0].cap is None else "uncapped"
-    kept |= dict.fromkeys([f"{selection.numbers[0].uncapped} as uncapped"] * (uncapped != x))
-    kept |= dict.fromkeys(["row", f"{selection.mended} as mended"] if careful else [])
+    number = selection.numbers[0]
+    x = uncapped = number.name
+    labels = [f"c{place}" for place in selection.labelled]
+    kept = [*labels, "key", *(each.name for each in selection.numbers), *columns]
+    if number.cap is not None:
+        uncapped = "uncapped"
+        kept.append(f"{number.uncapped} as uncapped")
+    if careful:
+        kept += ["row", f"{selection.mended} as mended"]
     flags = [f"{check.condition} as flag{k}" for k, check in enumerate(checks)]
-    rows = f"(select {', '.join([*kept, *flags])} from {selection.rows(careful)})"
+    rows = f"(select {', '.join([*dict.fromkeys(kept), *flags])} from {selection.rows(careful)})"
     firsts = [f"min(if(flag{k}, row, null))" if careful else f"bool_or(flag{k})" for k in range(len(checks))]
     most_chosen = MOST_BATCHES * (1 if selection.arm is None else 2)
     most = MOST_GROUPS if selection.where else most_chosen

@@ -9,7 +9,7 @@ from attrs import Factory, frozen
 from oabench._data.cells import Check, Number
 from oabench._data.labels import BLANKS, folded
 from oabench._data.moments import Moments
-from oabench._data.table import Table
+from oabench._data.table import Table, cell_text
 
 ANY = "*"  # as a label to filter by
 
@@ -80,7 +80,7 @@ class Selection:
     def labels_at(self, place: int) -> list[str]:
         """Those that the chosen rows have in another column."""
         places = [*self.where, place]
-        cells = ", ".join(f"trim(coalesce(c{place}::varchar, ''))" for place in places)
+        cells = ", ".join(map(cell_text, places))
         rows = self.table.query(
             f"select distinct {cells} from {self.table.rows} where not ({self.table.empty})"
         )
@@ -98,11 +98,13 @@ class Selection:
 
     @property
     def unnamed_units(self) -> list[Check]:
-        blank = f"lower(trim(coalesce(c{self.unit}::varchar, ''))) in {BLANKS}"
-        return [] if self.unit is None else [Check(blank, self.unit, "names no unit. Mend it.")]
+        if self.unit is None:
+            return []
+        return [Check(f"lower({cell_text(self.unit)}) in {BLANKS}", self.unit, "names no unit. Mend it.")]
 
     @property
     def unusual_mark(self) -> str | None:
         """The mark that may well separate thousands in such a file. None if the decimal mark is given."""
-        lines = self.table.lines
-        return None if self.decimal else "." if lines and lines.separator == ";" else ","
+        if self.decimal:
+            return None
+        return "." if self.table.lines and self.table.lines.separator == ";" else ","

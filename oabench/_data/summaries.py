@@ -11,10 +11,11 @@ from attrs import evolve
 
 from oabench._data.batches import Summary
 from oabench._data.cells import Number
-from oabench._data.labels import first_fall, folded
+from oabench._data.labels import folded
+from oabench._data.order import first_fall
 from oabench._data.scan import scan
 from oabench._data.selection import Group, Selection
-from oabench._data.table import Table
+from oabench._data.table import Table, cell_text
 from oabench._errors import InputError
 
 NAMES = {"n": ("n", "count"), "mean": ("mean",), "sd": ("sd", "std"), "successes": ("successes",)}
@@ -48,11 +49,12 @@ def read_summaries(selection: Selection, binary: bool) -> Iterator[tuple[Group, 
         if key in _used(set(places), binary)
     ]
     found = scan(evolve(selection, numbers=numbers), ["row", "key", *(number.name for number in numbers)])
-    groups, arms = {group.key: group for group in found.chosen}, defaultdict(list)
+    groups = {group.key: group for group in found.chosen}
     records = list(zip(*(np.ma.filled(column, 0).tolist() for column in found.columns.values()), strict=True))
+    rows_by_arm = defaultdict(list)
     for row, key, *_ in records:
-        arms[selection.arm is not None and folded(groups[key].labels[selection.arm])].append(row)
-    times = _times(table, arms.values()) if selection.by is None else {}
+        rows_by_arm[None if selection.arm is None else folded(groups[key].labels[selection.arm])].append(row)
+    times = _times(table, rows_by_arm.values()) if selection.by is None else {}
     for row, key, *values in records:
         try:
             summary = _summary({n.name: value for n, value in zip(numbers, values, strict=True)}, binary)
@@ -66,7 +68,7 @@ def _times(table: Table, series: Collection[list[int]]) -> dict[int, Time]:
     times: dict[int, Time] = {}
     for place, name in enumerate(table.header):
         if re.fullmatch(_TIMES, folded(name)):
-            cells = dict(table.query(f"select row, trim(coalesce(c{place}::varchar, '')) from {table.rows}"))
+            cells = dict(table.query(f"select row, {cell_text(place)} from {table.rows}"))
             for rows in series:
                 if fall := first_fall([cells[row] for row in rows]):
                     raise InputError(

@@ -14,6 +14,11 @@ from oabench._data.labels import folded
 from oabench._errors import InputError
 
 
+def cell_text(place: int) -> str:
+    """In SQL: a cell as text, trimmed, and empty if it is null."""
+    return f"trim(coalesce(c{place}::varchar, ''))"
+
+
 @frozen
 class Lines:
     """The copy of a text file that is parsed, and how its rows lie on the lines of the original."""
@@ -68,25 +73,24 @@ class Table:
 
     def cells(self, row: int) -> list[str]:
         """As text. The list is empty if there is no such row."""
-        texts = ", ".join(f"trim(coalesce({column}::varchar, ''))" for column in self.columns)
+        texts = ", ".join(map(cell_text, range(len(self.header))))
         return list(*self.query(f"select {texts} from {self.rows} where row = {row} limit 1"))
 
     def place(self, row: int) -> str:
         """Where a row is in the user's file. Rows count from 1."""
         if not (lines := self.lines):
             return f"{self.name}, row {row}"
-        breaks = 0
+        breaks = 0  # within the cells of the rows above
         if lines.separator:
-            text, pattern = (
-                f"concat_ws(' ', {', '.join(self.columns)})",
-                "\n" if lines.blank_is_row else "\n+",
-            )
+            text = f"concat_ws(' ', {', '.join(self.columns)})"
+            pattern = "\n" if lines.blank_is_row else "\n+"
             [(breaks,)] = self.query(
                 f"select coalesce(sum(len(regexp_extract_all({text}, '{pattern}'))), 0) "
                 f"from (from {self.relation} limit {row - 1}) where contains({text}, '\n')"
             )
+        header_lines = 1 + "".join(self.header).count("\n") if lines.has_header else 0
         with lines.path.open("rb") as file:
-            numbered = islice(enumerate(file, lines.first), _header_lines(self), None)
+            numbered = islice(enumerate(file, lines.first), header_lines, None)
             counted = (number for number, line in numbered if lines.blank_is_row or line != b"\n")
             return f"{self.name}, line {next(islice(counted, row - 1 + breaks, None))}"
 
@@ -102,7 +106,3 @@ class Table:
             remedy = suggestion(name, names) if names else "It has no header row."
             raise InputError(f"{self.name} has no column {name!r}. {remedy}")
         return found[0]
-
-
-def _header_lines(table: Table) -> int:
-    return 1 + "".join(table.header).count("\n") if table.lines and table.lines.has_header else 0

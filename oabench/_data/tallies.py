@@ -39,12 +39,13 @@ def tallies(
     """If `cumulative`, each batch holds those before it, and is read as it stands."""
     if cumulative:
         totals = [tallies([batch], cap, binary, False, packet_size)[0] for batch in batches]
-        return list(_standing(totals))
+        return list(_as_running_totals(totals))
     outcomes = [batch for batch in batches if isinstance(batch, Outcomes)]
-    linked = [batch for batch in outcomes if _kind(batch) not in (None, (True, True))]
-    if linked and len({_kind(batch) for batch in batches if _kind(batch)}) > 1:
+    forms = {_form(batch) for batch in batches if not isinstance(batch, Outcomes) or len(batch)}
+    if len(forms) > 1:
         raise InputError("Read all batches the same way: with the same unit and per, and none as a summary.")
-    found = list(_linked(outcomes, cap, binary) if linked else _added(batches, cap, binary))
+    is_linked = any(map(any, forms))
+    found = list(_linked(outcomes, cap, binary) if is_linked else _added(batches, cap, binary))
     if packet_size == 1:
         return found
     if len(outcomes) < len(batches):
@@ -87,22 +88,26 @@ def share_of_variance(value: float, moments: Moments) -> float:
     return float(share) if share > 0.5 and share * (n - 2) >= 25 * (1 - share) else 0.0
 
 
-def _kind(batch: Batch) -> tuple[bool, bool] | None:
+def _form(batch: Batch) -> tuple[bool, bool]:
+    """Whether it has units, and whether it is a ratio."""
     if isinstance(batch, Outcomes):
-        return (batch.units is None, batch.per is None) if len(batch) else None
-    return True, True
+        return batch.units is not None, batch.per is not None
+    return False, False
 
 
-def _standing(totals: list[Tally]) -> Iterator[Tally]:
-    last, first, most = Tally(Moments(), Moments(), False), 0, 0
+def _as_running_totals(totals: list[Tally]) -> Iterator[Tally]:
+    """An empty batch leaves the totals where they stood."""
+    last = Tally(Moments(), Moments(), False)
+    first = most = 0
     for number, total in enumerate(totals, start=1):
-        first, most = first or total.so_far.n, max(most, total.so_far.n)
-        if 0 < total.so_far.n < max(first, (1 - REVISION) * most):
+        n = total.so_far.n
+        first, most = first or n, max(most, n)
+        if 0 < n < max(first, (1 - REVISION) * most):
             raise InputError(
-                f"Running totals cannot fall, but batch {number} has {counted(total.so_far.n, 'item')} after "
+                f"Running totals cannot fall, but batch {number} has {counted(n, 'item')} after "
                 f"{most:,}. Put them in order, or give --per-batch."
             )
-        last = total._replace(is_new=False) if total.so_far.n else last._replace(batch=Moments(), extremes=())
+        last = total._replace(is_new=False) if n else last._replace(batch=Moments(), extremes=())
         yield last
 
 
@@ -142,8 +147,9 @@ def _linked(batches: Sequence[Outcomes], cap: float | None, binary: bool) -> Ite
         return Moments(*(figure.item() for figure in ledger.moments(sums)))
 
     for batch, (items, before, after) in zip(batches, ledger.entries(), strict=True):
+        own = after @ after.T
         sums -= before @ before.T
-        sums += (own := after @ after.T)
+        sums += own
         so_far, capped = moments(sums), ledger.capped(items)
         if binary:
             _check_binary(batch, capped)

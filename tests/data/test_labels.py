@@ -4,7 +4,7 @@ import pytest
 
 import oabench as oa
 from oabench._data.batches import Metric
-from oabench._data.labels import check_numbered_order
+from oabench._data.order import check_numbered_order
 from oabench._data.reader import Reader
 
 
