@@ -66,7 +66,7 @@ class Policy:
         if isinstance(policy, str):
             policy = NAMED[one_of("policy", policy.lower(), NAMED)]  # type: ignore[assignment]
         if isinstance(policy, type) and issubclass(policy, Policy):
-            if needed := [setting.name for setting in fields(policy) if setting.default is NOTHING]:
+            if needed := policy._needed():
                 raise InputError(
                     f"{policy.NAME} has no default for {' and '.join(needed)}. "
                     f"Pass oabench.policies.{policy.__name__}({', '.join(f'{key}=...' for key in needed)})."
@@ -88,6 +88,11 @@ class Policy:
         from oabench._play.agent import Agent
 
         return Agent(self, arms, seed)
+
+    @classmethod
+    def _needed(cls) -> list[str]:
+        """The settings that have no default."""
+        return [setting.name for setting in fields(cls) if setting.default is NOTHING]
 
     def _for_arms(self, gaussian: bool) -> Self:
         if gaussian and self.bounded:

@@ -26,7 +26,7 @@ class Result:
 
 
 class Picture(Result):
-    """And `_draw`."""
+    """A subclass also defines `_draw`."""
 
     __slots__ = ()
 

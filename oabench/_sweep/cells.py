@@ -81,8 +81,8 @@ def _cells(table: Mapping[str, Any]) -> Cells:
     if not (isinstance(swept, Mapping) and (axes := dict(_axes(swept)))):
         raise InputError("Add a table [sweep] with the keys to vary, such as batches = [5, 12, 25].")
     fixed = {key: _tidy(key, value) for key, value in keys.items()}
-    job, backend = one_of("job", job, JOBS), os.environ.get("OABENCH_BACKEND")
-    if backend and job != "simulate":
+    job = one_of("job", job, JOBS)
+    if (backend := os.environ.get("OABENCH_BACKEND")) and job != "simulate":
         # Read here, so that the journal and every worker agree on it.
         fixed.setdefault("backend", backend)
     if (count := math.prod(map(len, axes.values()))) > MOST_CELLS:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from time import process_time
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from attrs import NOTHING, fields
+from attrs import fields
 
 import oabench as oa
 from oabench._checks import known_keys, one_of, positive, whole
@@ -19,12 +19,8 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 Work = Callable[[], list[Row]]
 
-ONE_RATE = {
-    "batches": 1,
-    "packets": 1,
-    "outcome": "bernoulli",
-    "baseline": 0.5,
-}  # to read an arm's prior with
+# The least problem that can hold a Bernoulli arm's prior, so that it is read as a problem file's is.
+ONE_RATE = {"batches": 1, "packets": 1, "outcome": "bernoulli", "baseline": 0.5}
 DEATH = "The worker died each time it ran this cell. It may have run out of memory."
 
 
@@ -80,12 +76,15 @@ def _game_rows(game: "Game") -> list[Row]:
 
 
 def _index(settings: dict[str, Any]) -> Work:
-    own = ["prior", "successes", "failures"] if "prior" in settings else ["observed", "known_variance"]
-    _check_keys("index", settings, own[:1], [*own[1:], "horizon", "discount", "tolerance", "backend"])
+    if "prior" in settings:
+        needed, optional = ["prior"], ["successes", "failures"]
+    else:
+        needed, optional = ["observed"], ["known_variance"]
+    _check_keys("index", settings, needed, [*optional, "horizon", "discount", "tolerance", "backend"])
     arguments = dict(settings)
     if "prior" in settings:
         arguments["prior"] = problem_from_dict(ONE_RATE | {"prior": settings["prior"]}).prior
-        for key in settings.keys() & own[1:]:
+        for key in settings.keys() & optional:
             whole(key, settings[key], 0)
 
     def work() -> list[Row]:
@@ -114,8 +113,8 @@ def _simulate(settings: dict[str, Any]) -> Work:
 def _policy(given: Any) -> Policy:
     table = dict(given) if isinstance(given, Mapping) else {"name": given}
     kind = NAMED[one_of("policy's name", table.pop("name", None), NAMED)]
-    needed = [own.name for own in fields(kind) if own.default is NOTHING]
-    optional = ["name", *(own.name for own in fields(kind) if own.default is not NOTHING)]
+    needed = kind._needed()
+    optional = ["name", *(own.name for own in fields(kind) if own.name not in needed)]
     _check_keys(f'policy = {{ name = "{kind.NAME}" }}', table, needed, optional)
     return kind(**table)
 

@@ -1,3 +1,5 @@
+"""`oabench backtest`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -21,9 +23,9 @@ from oabench.cli.data_options import (
     Unit,
     Where,
     control_given,
-    filters,
+    where_given,
 )
-from oabench.cli.output import AsJson, PlotPath, note, print_json
+from oabench.cli.output import AsJson, PlotPath, print_result, write_plot
 
 
 def backtest(
@@ -55,9 +57,9 @@ def backtest(
     as_json: AsJson = False,
 ) -> None:
     """Replay a past experiment through a plan, and through the tests that people use in its place."""
-    from oabench._decisions.baseline import backtesting as alone
+    from oabench._decisions.baseline import backtesting as against_baseline
     from oabench._decisions.baseline.plan import Plan
-    from oabench._decisions.control import backtesting as concurrent
+    from oabench._decisions.control import backtesting as with_control
     from oabench._decisions.intake import Arrival
     from oabench._decisions.plans import load_plan
 
@@ -70,7 +72,7 @@ def backtest(
         dates=dates,
         as_given=as_given,
         column=column,
-        where=filters(where),
+        where=where_given(where),
         unit=unit,
         per=per,
         cap=cap,
@@ -81,14 +83,10 @@ def backtest(
     if isinstance(plan, Plan) and effect_sd is not None:
         raise InputError("--effect-sd is for a plan made with --control.")
     result = (
-        alone.backtest(plan, files, resamples, seed, options)
+        against_baseline.backtest(plan, files, resamples, seed, options)
         if isinstance(plan, Plan)
-        else concurrent.backtest(plan, files, resamples, seed, options, effect_sd)
+        else with_control.backtest(plan, files, resamples, seed, options, effect_sd)
     )
     if plot:
-        result.in_order.plot(plot)
-        note(f"Wrote {plot}")
-    if as_json:
-        print_json(result)
-    else:
-        print(result)
+        write_plot(plot, result.in_order)
+    print_result(result, as_json)

@@ -7,7 +7,14 @@ from typer import Argument, Option
 
 import oabench as oa
 from oabench.cli.options import numbers, spare
-from oabench.cli.output import AsJson, CsvPath, PlotPath, note, print_json, write_records
+from oabench.cli.output import (
+    AsJson,
+    CsvPath,
+    PlotPath,
+    print_result,
+    write_plot,
+    write_records,
+)
 
 
 def compare(
@@ -34,12 +41,8 @@ def compare(
     names = [] if names == ["none"] else names
     pairs = [numbers("--rates", pair) for pair in rates] if rates else None
     found = oa.compare(oa.read_problem(problem), runs, seed, rules, rivals=names, rates=pairs)  # type: ignore[arg-type]
-    if as_json:
-        print_json(found)
-    else:
-        print(found)
+    print_result(found, as_json)
     if csv:
         write_records(csv, found.rows())
     if plot:
-        found.plot(plot)
-        note(f"Wrote {plot}")
+        write_plot(plot, found)

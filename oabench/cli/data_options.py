@@ -50,7 +50,7 @@ Control = Annotated[
 AsGiven = Annotated[bool, typer.Option("--as-given", help="Take files out of their numbered order.")]
 
 
-def filters(where: list[str] | None) -> dict[str, str]:
+def where_given(where: list[str] | None) -> dict[str, str]:
     found: dict[str, str] = {}
     for text in where or ():
         column, equals, label = text.partition("=")
@@ -63,6 +63,10 @@ def filters(where: list[str] | None) -> dict[str, str]:
 
 
 def control_given(control: list[str] | None, arm: str | None) -> str | list[Path] | None:
-    if control and arm and len(control) > 1:
+    if not control:
+        return None
+    if not arm:
+        return list(map(Path, control))
+    if len(control) > 1:
         raise InputError("With --arm, give --control once: it is the control's label.")
-    return None if not control else control[0] if arm else list(map(Path, control))
+    return control[0]

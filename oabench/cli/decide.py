@@ -1,3 +1,5 @@
+"""`oabench decide`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -21,9 +23,9 @@ from oabench.cli.data_options import (
     Unit,
     Where,
     control_given,
-    filters,
+    where_given,
 )
-from oabench.cli.output import AsJson, PlotPath, note, print_json
+from oabench.cli.output import AsJson, PlotPath, print_result, write_plot
 
 EXIT_CODES = {"continue": 0, "complete": 0, "stop": 10, "wait": 11, "ship": 12}
 
@@ -82,7 +84,7 @@ def decide(
         cumulative=cumulative,
         as_given=as_given,
         column=column,
-        where=filters(where),
+        where=where_given(where),
         unit=unit,
         per=per,
         cap=cap,
@@ -91,10 +93,6 @@ def decide(
         sheet=sheet,
     )
     if plot:
-        decision.plot(plot)
-        note(f"Wrote {plot}")
-    if as_json:
-        print_json(decision)
-    else:
-        print(decision)
+        write_plot(plot, decision)
+    print_result(decision, as_json)
     raise typer.Exit(EXIT_CODES[decision.action])

@@ -45,11 +45,9 @@ def minimax(
         if as_json:
             print_json({**plain(game), **({"check": _bracket(game, second)} if second else {})})
         else:
-            print(
-                game,
-                *[f"Check: from {' to '.join(second.ends)}  ({second.backend})"] if second else [],
-                sep="\n\n",
-            )
+            print(game)
+            if second:
+                print(f"\nCheck: from {' to '.join(second.ends)}  ({second.backend})")
 
     spare(problem, output, plot)
     stated = oa.read_problem(problem)

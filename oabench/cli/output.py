@@ -52,6 +52,13 @@ def print_json(value: Any) -> None:
     print(json.dumps(plain(value), allow_nan=False))
 
 
+def print_result(result: object, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print(result)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     print(table(header, rows))
 
@@ -64,6 +71,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
 
 def write_records(path: Path, records: Sequence[Mapping[str, Any]]) -> None:
     write_csv(path, list(records[0]), (list(record.values()) for record in records))
+
+
+def write_plot(path: Path, result: Any) -> None:
+    result.plot(path)
+    note(f"Wrote {path}")
 
 
 def _inert(cell: Any) -> Any:

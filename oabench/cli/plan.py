@@ -1,11 +1,13 @@
+"""`oabench plan`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from oabench.cli.data_options import Cap, Column, Decimal, MissingText, Per, Sheet, Unit, Where, filters
+from oabench.cli.data_options import Cap, Column, Decimal, MissingText, Per, Sheet, Unit, Where, where_given
 from oabench.cli.options import spare
-from oabench.cli.output import AsJson, PlotPath, note, print_json
+from oabench.cli.output import AsJson, PlotPath, note, print_json, write_plot
 
 
 def plan(
@@ -88,7 +90,7 @@ def plan(
         tolerate=tolerate,
         require=require,
         column=column,
-        where=filters(where),
+        where=where_given(where),
         unit=unit,
         per=per,
         cap=cap,
@@ -99,8 +101,7 @@ def plan(
     keys = ("items", "looks", *(["ship_from"] if control else ["thresholds", "limits"]), "outlook")
     derived = {key: getattr(made, key) for key in keys}
     if plot:
-        made.plot(plot)
-        note(f"Wrote {plot}")
+        write_plot(plot, made)
     if output:
         made.save(output)
     if as_json:

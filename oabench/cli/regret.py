@@ -43,15 +43,14 @@ def regret(
 
     spare(rule, csv, plot)
     loaded = oa.load_rule(rule)
-    (effects, variances), known = shown_ranges(loaded), loaded.problem.baseline
+    effects, variances = shown_ranges(loaded)
     alphas = numbers("--alpha", alpha or f"{effects[0]}:{effects[1]}:{201 if plot else 21}")
-    betas = numbers(
-        "--beta", beta or f"{variances[0]}:{variances[1]}:{1 + 3 * (variances[0] < variances[1])}"
-    )
+    count = 4 if variances[0] < variances[1] else 1
+    betas = numbers("--beta", beta or f"{variances[0]}:{variances[1]}:{count}")
     found = oa.profile(
         loaded,
         [alphas],
-        np.array(betas)[:, None] if beta or not known else None,
+        np.array(betas)[:, None] if beta or not loaded.problem.baseline else None,
         backend=backend,
         quadrature=quadrature,
         tolerance=tolerance,

@@ -7,7 +7,7 @@ import typer
 
 import oabench as oa
 from oabench.cli.options import BackendName
-from oabench.cli.output import AsJson, print_json
+from oabench.cli.output import AsJson, print_result
 
 
 def reproduce(
@@ -16,4 +16,4 @@ def reproduce(
     as_json: AsJson = False,
 ) -> None:
     """Solve the paper's example, and draw its figure."""
-    (print_json if as_json else print)(oa.reproduce(out, backend))
+    print_result(oa.reproduce(out, backend), as_json)

@@ -57,11 +57,11 @@ def simulate(
         spare(path, csv)
     if plays is None and len(sizes) == 1:
         plays = next((stored.problem.items for stored in rules.values()), 100_000)
-    size: dict[str, Any] = {"plays": plays, "runs": runs, "threads": threads}
+    effort: dict[str, Any] = {"plays": plays, "runs": runs, "threads": threads}
     if paper:
         if any((arms, sds, policy, rule, alpha, c, d, batches, checkpoints, plot)):
             raise InputError("--paper fixes the arms, policies, checkpoints and plots. Drop those options.")
-        _experiments(size | {"seed": seed or 0}, out or Path("oabench-figures"), csv, as_json)
+        _experiments(effort | {"seed": seed or 0}, out or Path("oabench-figures"), csv, as_json)
         return
     if arms is None:
         raise InputError("Give --arms, such as --arms 0.9,0.8, or --paper.")
@@ -73,10 +73,11 @@ def simulate(
     names = policy or ["ucb1"] * (not rules)
     players: list[tuple[str, Any]] = [*rules.items()]
     players += (("", player._for_arms(gaussian)) for player in _policies(names, settings))
-    size["batches"], results = sizes if len(sizes) > 1 else sizes[0], []
+    effort["batches"] = sizes if len(sizes) > 1 else sizes[0]
+    points = _numbers("checkpoints", checkpoints)
+    results = []
     for name, player in players:
-        points = _numbers("checkpoints", checkpoints)
-        result = simulate(means, player, seed=seed, sds=spreads, checkpoints=points, **size)
+        result = simulate(means, player, seed=seed, sds=spreads, checkpoints=points, **effort)
         results.append(evolve(result, policy=name or result.policy))
         # One seed gives every policy the same luck.
         seed = result.seed
@@ -99,7 +100,7 @@ def _numbers(key: str, text: str | None) -> Any:
 
 
 def _policies(given: list[str], settings: dict[str, list[float] | None]) -> Iterator["Policy"]:
-    from attrs import NOTHING, fields
+    from attrs import fields
 
     from oabench.policies import NAMED
 
@@ -107,7 +108,7 @@ def _policies(given: list[str], settings: dict[str, list[float] | None]) -> Iter
     for name in (name for names in given for name in names.split(",")):
         kind = NAMED[one_of("policy", name.strip().lower(), NAMED)]
         chosen = {own.name: values for own in fields(kind) if (values := settings.get(own.name))}
-        if needed := [own.name for own in fields(kind) if own.default is NOTHING and own.name not in chosen]:
+        if needed := [key for key in kind._needed() if key not in chosen]:
             raise InputError(f"{kind.NAME} needs --{' and --'.join(needed)}: there is no sensible default.")
         unused -= chosen.keys()
         for combination in product(*chosen.values()):
@@ -119,11 +120,11 @@ def _policies(given: list[str], settings: dict[str, list[float] | None]) -> Iter
         )
 
 
-def _experiments(size: dict[str, Any], out: Path, csv: Path | None, as_json: bool) -> None:
+def _experiments(effort: dict[str, Any], out: Path, csv: Path | None, as_json: bool) -> None:
     from oabench._bandits.simulation.experiments import auer_experiments
     from oabench._bandits.simulation.plot import plot_simulations
 
-    sets = auer_experiments(**size)
+    sets = auer_experiments(**effort)
     results = [(number, result) for number, found in sets.items() for result in found]
     if as_json:
         print_json({"sets": sets})

@@ -11,7 +11,7 @@ import oabench as oa
 from oabench._errors import InputError, ToleranceError
 from oabench._output.text import counted
 from oabench.cli.options import spare
-from oabench.cli.output import AsJson, note, print_json, write_csv
+from oabench.cli.output import AsJson, note, print_result, write_csv
 
 
 def sweep(
@@ -47,10 +47,7 @@ def sweep(
     if result.resumed:
         note(f"Took {result.resumed:,} of {counted(result.cells, 'cell')} from {journal}")
     write_csv(output, result.columns, (list(map(_flat, row.values())) for row in result.rows))
-    if as_json:
-        print_json(result)
-    else:
-        print(result)
+    print_result(result, as_json)
     if result.failed:
         raise ToleranceError(
             f"{result.failed:,} of {counted(result.cells, 'cell')} failed; the column `message` says why. "

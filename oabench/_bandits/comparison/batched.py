@@ -9,8 +9,8 @@ from attrs import frozen
 
 from oabench_backends.numerics.types import Array, Floats
 
-# Single precision is far finer than the sampling error. Arrays of this many stay in the processor's cache.
-SINGLE, CELLS = np.float32, 2**15
+SINGLE = np.float32  # far finer than the sampling error
+CELLS = 2**15  # arrays of this many stay in the processor's cache
 
 
 @frozen(slots=False)
@@ -80,7 +80,7 @@ def simulated_regret(
         plays, total, squares, mistakes = np.zeros((4, len(alpha), width), SINGLE)
         for packets in sizes:
             # Without a stated variance, a policy needs two plays to have a scale.
-            is_free = n > (sd is None)
+            is_free = n >= (2 if sd is None else 1)
             chosen = chooser(Seen(n, plays, effect, total, squares, sd, rng)) if is_free else np.True_
             taken, z = chosen.astype(SINGLE), world.standard_normal(width, SINGLE)
             plays += taken * packets

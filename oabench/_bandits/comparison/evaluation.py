@@ -17,10 +17,8 @@ from oabench_backends.numerics.types import Floats
 TOLERANCE = 1e-4
 STEP = 0.1  # between the effects of the curves, in asinh(α/√β)
 MOST_VARIANCES = 5  # for tuning
-SIMULATED_SIZE = (
-    FIRST_SIZE[0],
-    5.0,
-)  # of the first boxes: a simulation is dear, and its noise hides detail along β
+# Of the first boxes: a simulation is dear, and its noise hides detail along β.
+SIMULATED_SIZE = FIRST_SIZE[0], 5.0
 # An unbounded range is searched to this many standard errors of the first batch, and probed far beyond.
 REACH, FAR = 30, 1e12
 
@@ -38,7 +36,8 @@ class Evaluation:
     @classmethod
     def of(cls, problem: Problem) -> Self:
         region = Region.of(problem, REACH)
-        (least, most), root = region.variances, math.sqrt(region.variances[1])
+        least, most = region.variances
+        root = math.sqrt(most)
         beta = np.geomspace(most, least, min(MOST_VARIANCES, 1 + math.ceil(math.log2(most / least))))[:, None]
         low, high = (end / root for end in region.alpha_range)
         start, stop = math.asinh(low), math.asinh(high)
@@ -52,15 +51,17 @@ class Evaluation:
         self, policy: Rule | Chooser, alpha: Floats, beta: Floats, runs: int, seed: tuple[int, int]
     ) -> tuple[Floats, Floats]:
         """The values and their errors: standard errors, or 0 for a stopping rule, which meets `TOLERANCE`."""
-        problem, largest = self.problem, float(self.beta.max())
+        problem = self.problem
         first_cost = problem.schedule.share[0] * np.maximum(-alpha, 0)
         if isinstance(policy, Rule):
             values, errors = self._exact(policy, alpha, beta) - first_cost, np.zeros(alpha.shape)
         else:
-            told = None if self.scale_free else largest
+            told = None if self.scale_free else float(self.beta.max())
             pair = simulated_regret(policy, problem.sizes, alpha.ravel(), beta.ravel(), told, runs, seed)
             values, errors = (part.reshape(alpha.shape) for part in pair)
-        return np.maximum(values, 0) if problem.criterion == "avoidable" else values + first_cost, errors
+        if problem.criterion == "avoidable":
+            return np.maximum(values, 0), errors
+        return values + first_cost, errors
 
     def worst_case(self, policy: Rule | Chooser, runs: int, seed: tuple[int, int], noise: float) -> WorstCase:
         """`noise` is about the standard error of a value."""
@@ -82,7 +83,9 @@ class Evaluation:
 
     def endless_side(self, policy: Rule | Chooser, runs: int, seed: tuple[int, int]) -> int:
         """The sign of an open end where the policy goes on erring, and so has no worst regret; or 0."""
-        for side in (-1, 1) if self.region.unbounded else ():
+        if not self.region.unbounded:
+            return 0
+        for side in (-1, 1):
             if isinstance(policy, Rule):
                 units, stages = policy.units, np.arange(1, self.problem.batches)
                 going = policy.continues(stages, side * FAR * float(units.income), float(units.squares))

@@ -89,11 +89,10 @@ def _tuned(rival: Rival, evaluation: Evaluation, runs: int, seed: tuple[int, int
     floors = [on_grid(choice) for choice in rival.choices]
     least, best = math.inf, int(np.argmin(floors))
     for at in np.argsort(floors).tolist():
-        if floors[at] < least and isinstance(rule := rival.make(rival.choices[at]), Rule):
-            worst = evaluation.worst_case(rule, runs, seed, 0).heights[0]
-            least, best = min((least, best), (worst, at))
-        else:
+        if floors[at] >= least or not isinstance(rule := rival.make(rival.choices[at]), Rule):
             break
+        worst = evaluation.worst_case(rule, runs, seed, 0).heights[0]
+        least, best = min((least, best), (worst, at))
     return rival.choices[best]
 
 

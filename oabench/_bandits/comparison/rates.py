@@ -16,7 +16,7 @@ BLOCK = 64
 MOST_BLOCKS = 2**14  # at a time
 GAPS, LEVELS = 32, 17  # of the grid that the worst rates are sought on
 LEAST_GAP = 0.25  # over √plays; no smaller one can cost as much as some larger one must
-THINNING = 3
+THINNING = 3  # a round of the race keeps one pair in so many
 
 
 def regret_at(sample: Sampler, rates: Floats, runs: int, seed: Sequence[int]) -> tuple[Floats, Floats]:
@@ -43,7 +43,8 @@ def bayes_risk(sample: Sampler, shapes: Floats, runs: int, seed: Sequence[int]) 
 
 def grid(plays: int, span: tuple[float, float], symmetric: bool) -> Floats:
     """Pairs of rates within `span`: gaps in a geometric series, and levels that crowd to the ends."""
-    (low, high), share = span, np.sin(np.linspace(0, math.pi / 2, LEVELS)) ** 2
+    low, high = span
+    share = np.sin(np.linspace(0, math.pi / 2, LEVELS)) ** 2
     gaps = (high - low) * np.geomspace(LEAST_GAP / math.sqrt(plays), 1, GAPS)[:, None]
     worse = low + (high - low - gaps) * share
     pairs = np.unique(np.stack([np.minimum(worse + gaps, high), worse], axis=-1).reshape(-1, 2), axis=0)
@@ -57,7 +58,8 @@ def race(
     totals, used = np.zeros(len(rates)), 0
     while len(rates) > places or not used:
         each = BLOCK * math.ceil(runs / BLOCK / len(rates))
-        totals, used = totals + each * regret_at(sample, rates, each, (*seed, len(rates)))[0], used + each
+        totals += each * regret_at(sample, rates, each, (*seed, len(rates)))[0]
+        used += each
         leaders = np.argsort(-totals)[: max(places, len(rates) // THINNING)]
         rates, totals = rates[leaders], totals[leaders]
     return rates, float(totals[0] / used)

@@ -56,13 +56,8 @@ def on_two_arms(
 
     def worst_rates(policy: Rule | Policy, sample: Sampler, runs: int, use: int) -> tuple[Floats, float]:
         symmetric = isinstance(policy, Policy) or isinstance(policy.problem.prior, Beta)
-        return race(
-            sample,
-            grid(plays, span, symmetric),
-            runs,
-            (seed, use),
-            EXACT_PLACES if isinstance(policy, Rule) else 1,
-        )
+        places = EXACT_PLACES if isinstance(policy, Rule) else 1
+        return race(sample, grid(plays, span, symmetric), runs, (seed, use), places)
 
     def standing(name: str, policy: Rule | Policy, risk: tuple[float, float] | None = None) -> Standing:
         sample = _sampler(policy, plays)
@@ -74,7 +69,8 @@ def on_two_arms(
         else:
             points = np.vstack([asked, leaders])
             values, errors = regret_at(sample, points, 2 * runs, (seed, POINTS))
-        worst = int(np.where(((span[0] <= points) & (points <= span[1])).all(axis=1), values, -1).argmax())
+        in_span = ((span[0] <= points) & (points <= span[1])).all(axis=1)
+        worst = int(np.where(in_span, values, -1).argmax())
         return Standing(
             policy=name,
             exact=isinstance(policy, Rule),
@@ -140,7 +136,8 @@ def _pairs(given: Iterable[Sequence[float]] | None) -> Floats:
 def _sampler(policy: Rule | Policy, plays: int) -> Sampler:
     from oabench._bandits.simulation.runs import play_runs
 
-    horizon, scoring = np.array([plays]), policy._scoring() if isinstance(policy, Policy) else None
+    horizon = np.array([plays])
+    scoring = policy._scoring() if isinstance(policy, Policy) else None
 
     def sample(rates: Floats, seed: Sequence[int]) -> Floats:
         runs = BLOCK * len(rates)

@@ -49,7 +49,8 @@ def play_rule(
 ) -> Tallies:
     """`arms.means` may have a row for each run."""
     sizes, means = batch_sizes(rule), np.broadcast_to(arms.means, (runs, 2))
-    model, starts = MODELS[rule.problem.incumbent, rule.problem.outcome], range(0, runs, RUNS_AT_ONCE)
+    model = MODELS[rule.problem.incumbent, rule.problem.outcome]
+    starts = range(0, runs, RUNS_AT_ONCE)
     regret, best_plays = np.empty((2, len(checkpoints), runs))
     mistakes, second_plays = np.zeros(len(checkpoints)), 0.0
     with progress(lambda: "rule", len(starts) * len(sizes)) as report:
@@ -93,13 +94,15 @@ def _known_gaussian(rule: Rule, means: Floats, sds: Floats, rng: Generator) -> P
         squares += step**2 * (used * packets / (used + packets))
         used += packets
         noise += step * (packets / used)
-        x, s = used * (effect + noise) / _income_unit(rule), squares / (1 if rule.largest_variance else size)
+        x = used * (effect + noise) / _income_unit(rule)
+        s = squares if rule.largest_variance else squares / size
         going = going & (rng.random(runs) < rule.continues(k, x, s))
 
 
 def _concurrent(rule: Rule, means: Floats, sds: Floats, rng: Generator) -> Parts:
     runs, problem = means.shape[1], rule.problem
-    (going, shipped), score = np.tile([[True], [False]], runs), np.zeros(runs)
+    going, shipped = np.ones(runs, bool), np.zeros(runs, bool)
+    score = np.zeros(runs)
     splits = np.broadcast_to(np.array(problem.split, float), problem.batches - 1)
     for k, (size, split) in enumerate(zip(batch_sizes(rule), splits, strict=False), start=1):
         yield np.where(going, split, shipped)

@@ -63,7 +63,8 @@ def simulate(
     if hasattr(policy, "boundaries"):
         from oabench._bandits.simulation.exact_rules import checked_sizes
 
-        batches, player = checked_sizes(rule := cast("Rule", policy), bandit, plays, batches), None
+        rule, player = cast("Rule", policy), None
+        batches = checked_sizes(rule, bandit, plays, batches)
     else:
         player = Policy.of(policy)._for_arms(bandit.gaussian)
     plays, sizes = _horizon(plays, batches)
