@@ -74,7 +74,8 @@ class Solution(Picture):
         """The expected regret still to come after each action, at the state (`x`, `s`) after batch `k`.
 
         Arrays broadcast. The state is that of `posterior`, and the settings are those of `solve`. With two
-        unknown arms, `go` is to play the first next and `stop` the second. Atoms of effects do not offer it.
+        unknown arms, the first has had `count` batches: `go` plays it next, and `stop` plays the second.
+        Atoms of effects do not offer it.
 
         >>> value = oa.solve(oa.Problem(batches=4, packets=1, prior=oa.Normal(0, 2))).value(1, x=[-0.5, 0.5])
         >>> (value.go < value.stop).tolist()

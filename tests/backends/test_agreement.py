@@ -189,3 +189,11 @@ JOBS = {
 def test_every_kind_of_job_runs(backend, job):
     found, known = (JOBS[job](backend=chosen, tolerance=1e-4) for chosen in (backend, "numpy"))
     assert found == pytest.approx(known, abs=1e-6)
+
+
+def test_a_step_of_whole_nodes_is_the_same_however_it_is_rounded():
+    weights = np.array([1, 10, 2, 17, 18]) / 48
+    prior = oa.Atoms(zip([0.2, -0.2, 0.2, 0.2, 0.2], [0.1] * 5, weights, strict=True))
+    problem = oa.Problem(packets=[3] * 3, prior=prior, tolerance=1e-4)
+    found, known = (oa.solve(problem, backend=name).risk for name in ("numba", "numpy"))
+    assert found == pytest.approx(known, abs=1e-13)

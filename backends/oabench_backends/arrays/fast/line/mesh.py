@@ -66,6 +66,8 @@ class Chain(Mesh):
         taps = 2 * resolution.reach * nodes_per_sd[self.convolution].max(initial=0)
         self.radius = math.ceil(taps / TAPS_AT_ONCE) * TAPS_AT_ONCE // 2
         radii = np.where(self.convolution, self.radius, np.ceil(WHOLE_GAUSSIAN * nodes_per_sd))
-        start, self.fractions = np.divmod(self.first[:-1] * stride + (centres[:-1] - centres[1:]) / h[1:], 1)
+        feet = self.first[:-1] * stride + (centres[:-1] - centres[1:]) / h[1:]
+        start = np.floor(feet + 1e-9)  # a foot is often on a node, and rounding must not choose its taps
+        self.fractions = feet - start
         self.leads = self.fractions + (radii - 1)
         self.lay_out(start - (radii - 1), np.ceil((self.size[:-1] - 1) * stride) + 2 * radii)
