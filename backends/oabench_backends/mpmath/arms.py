@@ -1,9 +1,6 @@
 """Two Gaussian arms: r(n₁, n₂, x) is the less of either arm's loss and mean future, on a line for each n₁."""
 
 import math
-from typing import Self
-
-from attrs import frozen
 
 from oabench_backends.contract import Job
 from oabench_backends.model.boundaries import Boundary
@@ -12,17 +9,7 @@ from oabench_backends.mpmath import kernels
 from oabench_backends.mpmath.calculus import Long
 from oabench_backends.mpmath.context import mp
 from oabench_backends.mpmath.line import Line
-from oabench_backends.mpmath.space import Lazy, long
-
-
-@frozen
-class Choices:
-    """On each line of a stage, the value of the first arm and of the second."""
-
-    lines: list[tuple[Lazy, Lazy]]
-
-    def __add__(self, other: Self) -> "Choices":
-        return Choices([(a + c, b + d) for (a, b), (c, d) in zip(self.lines, other.lines, strict=True)])
+from oabench_backends.mpmath.space import ArmValues, Lazy, long
 
 
 class Arms(Line):
@@ -39,14 +26,14 @@ class Arms(Line):
     def _informations(self, k: int) -> list[Long]:
         return [kernels.pair_information(*shares) for shares in self._shares(k)] if k else [mp.zero]
 
-    def losses(self, k: int) -> tuple[Lazy, Choices]:
+    def losses(self, k: int) -> tuple[Lazy, ArmValues]:
         """The first is that of keeping to the second arm, which only the start reads."""
         lines = [
             (self.loss(t, self.share[0], 1), self.loss(t, self.share[0], 0)) for t in self._informations(k)
         ]
-        return self.loss(mp.zero, mp.one, 0), Choices(lines)
+        return self.loss(mp.zero, mp.one, 0), ArmValues(lines)
 
-    def crossing(self, k: int, stop: Lazy, go: Choices) -> list[Long]:
+    def crossing(self, k: int, stop: Lazy, go: ArmValues) -> list[Long]:
         def threshold(t: Long, first: Lazy, second: Lazy) -> Long:
             even = self.root(k, t, -1, None, mp.one)
             if k == len(self.share) - 1:
@@ -56,11 +43,9 @@ class Arms(Line):
                 k, t, side, lambda x: side * (first.at(x) - second.at(x)), self.share[0] / self.remaining[k]
             )
 
-        return (
-            [threshold(t, *line) for t, line in zip(self._informations(k), go.lines, strict=True)]
-            if k > 1
-            else [mp.inf]
-        )
+        if k == 1:
+            return [mp.inf]
+        return [threshold(t, *line) for t, line in zip(self._informations(k), go.pairs, strict=True)]
 
     def given(self, k: int, boundary: Boundary) -> list[Long]:
         assert isinstance(boundary, Switches)
@@ -69,20 +54,20 @@ class Arms(Line):
     def boundary(self, k: int, crossing: list[Long]) -> Switches:
         return Switches(tuple(map(float, crossing)))
 
-    def pull(self, k: int, crossing: list[Long], stop: Lazy, go: Choices) -> Choices:
+    def pull(self, k: int, crossing: list[Long], stop: Lazy, go: ArmValues) -> ArmValues:
         if k == 1:  # the first batch tells nothing alone, and the second has no choice
-            return Choices([(go.lines[0][1],) * 2])
+            return ArmValues([(go.pairs[0][1],) * 2])
         means = [
-            self.mean(k, self.sd[0] / 2, [x], line[::-1]) for x, line in zip(crossing, go.lines, strict=True)
+            self.mean(k, self.sd[0] / 2, [x], line[::-1]) for x, line in zip(crossing, go.pairs, strict=True)
         ]
 
         def after(line: int, own: Long, other: Long) -> Lazy:
             sd = mp.sqrt(self.beta * kernels.information_gain(own, other, self.share[0]))
             return means[min(line, len(means) - 1)](sd)
 
-        return Choices(
+        return ArmValues(
             [(after(i + 1, *pair), after(i, *pair[::-1])) for i, pair in enumerate(self._shares(k - 1))]
         )
 
-    def risk(self, values: Lazy | Choices) -> Long:
-        return super().risk(values.lines[0][0] if isinstance(values, Choices) else values)
+    def risk(self, values: Lazy | ArmValues) -> Long:
+        return super().risk(values.pairs[0][0] if isinstance(values, ArmValues) else values)

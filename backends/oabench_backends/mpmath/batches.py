@@ -182,10 +182,8 @@ class Opening:
 
         def element(angle: Long) -> Long:
             v, z = (rho * part for part in mp.cos_sin(angle))
-            normal, chi = (
-                batch.normal.density(z - batch.drift),
-                batch.chi.density(v) if v < batch.chi.high else 0,
-            )
+            normal = batch.normal.density(z - batch.drift)
+            chi = batch.chi.density(v) if v < batch.chi.high else 0
             density = normal * chi
             if 10 * density <= batch.tolerance:
                 return mp.zero

@@ -81,10 +81,8 @@ def _read_odds(odds: Odds) -> tuple[Map, list[Long]]:
                 each * mp.exp(kernels.log_tilt(x, t, a, b))
                 for each, (a, b, _) in zip(stakes, atoms, strict=True)
             ]
-            return (
-                mp.log(mp.fsum(max(term, 0) for term in terms) / mp.fsum(max(-term, 0) for term in terms))
-                - level
-            )
+            gain, harm = (mp.fsum(max(side * term, 0) for term in terms) for side in (1, -1))
+            return mp.log(gain / harm) - level
 
         near = mp.mpf(float(odds.threshold(np.array(float(r * r)))))
         return mp.findroot(excess, (near, near + 1e-9 * (abs(near) + r * mp.sqrt(t) + t)), verify=False)

@@ -24,7 +24,7 @@ def tail_of(tolerance: Long) -> Long:
 
 def split(low: Long, high: Long, breaks: Iterable[Long]) -> list[Long]:
     """The ends, and between them the breaks that fall inside."""
-    return [low, *sorted({threshold for threshold in breaks if low < threshold < high}), high]
+    return [low, *sorted({edge for edge in breaks if low < edge < high}), high]
 
 
 def scan(edges: Sequence[Long], count: int) -> list[Long]:

@@ -72,7 +72,8 @@ def chi(dof: int, tolerance: Long) -> Law:
 
 def angle(dof: Long, extra: int, tolerance: Long) -> Law:
     """η > 0, where sinh²η = χ²(extra)/χ²(dof)."""
-    centre, width = mp.asinh(mp.sqrt(extra / dof)), 1 / mp.sqrt(dof + extra - 1) if extra > 1 else dof**-0.5
+    centre = mp.asinh(mp.sqrt(extra / dof))
+    width = 1 / mp.sqrt(dof + extra - 1) if extra > 1 else dof**-0.5
     return Law(
         lambda eta: kernels.log_angle_density(eta, dof, extra), centre, width, tolerance, positive=True
     )

@@ -71,8 +71,10 @@ class Line(Space):
     def root(self, k: int, t: Long, side: int, saving: Map | None, stakes: Long) -> Long:
         """Where an action that is better at even odds stops being so: above them, or on side −1 below."""
         # The log odds of a normal prior rise at least as fast as those of atoms at ± its posterior sd.
-        atoms, sd = self.atoms, kernels.normal_sd(t, self.prior[1]) if self.prior else mp.zero
-        slopes = [min(abs(a.alpha) for a in atoms if a.alpha * s > 0) if atoms else sd for s in (1, -1)]
+        if self.prior:
+            slopes = [kernels.normal_sd(t, self.prior[1])] * 2
+        else:
+            slopes = [min(abs(a.alpha) for a in self.atoms if a.alpha * sign > 0) for sign in (1, -1)]
         pair = [
             Atom(-side * sign * slope, self.beta, mp.one) for sign, slope in zip((1, -1), slopes, strict=True)
         ]

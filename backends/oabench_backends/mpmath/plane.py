@@ -56,7 +56,8 @@ class Plane(Space):
     def __init__(self, job: Job, tolerance: Long) -> None:
         super().__init__(job, tolerance)
         self.atoms = atoms_of(job)
-        normal, chi = laws.normal(tolerance), cache(lambda packets: laws.chi(packets - 1, tolerance))
+        normal = laws.normal(tolerance)
+        chi = cache(lambda packets: laws.chi(packets - 1, tolerance))
         self.batches = [
             [Batch(atom, share, packets, normal, chi(packets)) for atom in self.atoms]
             for share, packets in zip(self.share[:-1], self.packets, strict=False)

@@ -1,4 +1,4 @@
-"""What the three state spaces share."""
+"""What the state spaces share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -26,6 +26,16 @@ class Lazy:
 
     def __add__(self, other: Self) -> "Lazy":
         return Lazy(lambda *state: self.at(*state) + other.at(*state))
+
+
+@frozen
+class ArmValues:
+    """For each count of the first arm's plays or batches, the values of playing it next and the second."""
+
+    pairs: list[tuple[Any, Any]]
+
+    def __add__(self, other: Self) -> "ArmValues":
+        return ArmValues([(a + c, b + d) for (a, b), (c, d) in zip(self.pairs, other.pairs, strict=True)])
 
 
 class Space(ABC):
