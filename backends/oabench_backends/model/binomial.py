@@ -49,7 +49,8 @@ def likely_counts(trials: Any, rate: float, most_depth: float) -> Indices:
     n = np.maximum(trials, 1)
     # From Bernstein's bound, Newton's steps on the convex depth stay outside the root.
     reach = np.sqrt(2 * most_depth * n * rate * (1 - rate)) + most_depth
-    low, high = min(n.min() * rate, 1) / 8, n - np.maximum(np.minimum(n * (1 - rate), 1) / 8, n * LEAST_RATIO)
+    low = min(n.min() * rate, 1) / 8
+    high = n - np.maximum(np.minimum(n * (1 - rate), 1) / 8, n * LEAST_RATIO)
     ends = np.clip(n * rate + [-reach, reach], low, high)
     for _ in range(NEWTON_STEPS):
         slope = np.log(ends / (n - ends)) - np.log(rate / (1 - rate))

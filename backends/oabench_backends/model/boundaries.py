@@ -141,10 +141,8 @@ class Odds:
     def at(
         cls, mixture: Mixture, schedule: Schedule, k: int, edges: Sequence[float], log_odds: Sequence[float]
     ) -> Self:
-        least, degree = (
-            math.log(schedule.stake[k] / schedule.remaining[k]),
-            (len(log_odds) - 1) // (len(edges) - 1),
-        )
+        least = math.log(schedule.stake[k] / schedule.remaining[k])
+        degree = (len(log_odds) - 1) // (len(edges) - 1)
         return cls(
             mixture, schedule.elapsed[k], schedule.used[k], least, tuple(edges), degree, tuple(log_odds)
         )
@@ -154,13 +152,8 @@ class Odds:
         """With the thresholds of `curve` at its nodes."""
         q = Panels(np.array(curve.edges), curve.degree).nodes ** 2
         log_odds, _ = mixture.log_odds(schedule.elapsed[k], schedule.used[k], q, np.array(curve.x))
-        return cls.at(
-            mixture,
-            schedule,
-            k,
-            curve.edges,
-            np.clip(log_odds, -math.log(schedule.batches_left[k]), 0).tolist(),
-        )
+        held = np.clip(log_odds, -math.log(schedule.batches_left[k]), 0)
+        return cls.at(mixture, schedule, k, curve.edges, held.tolist())
 
     @cached_property
     def _inside(self) -> Callable[[Floats], Floats]:
@@ -170,9 +163,8 @@ class Odds:
         return np.minimum(np.maximum(self._inside(np.sqrt(np.maximum(q, 0))), self.least), 0)
 
     def threshold(self, q: Floats) -> Floats:
-        return self.mixture.break_even(self.t, self.n, np.ravel(q), self.bar(np.ravel(q))).reshape(
-            np.shape(q)
-        )
+        flat = np.ravel(q)
+        return self.mixture.break_even(self.t, self.n, flat, self.bar(flat)).reshape(np.shape(q))
 
 
 @frozen
@@ -256,9 +248,8 @@ def _all_odds(rule: Sequence[Odds]) -> Margin:
     def together(k: Indices, x: Floats, q: Floats) -> Floats:
         i = k - 1
         place = np.minimum(np.maximum((np.sqrt(q) - low[i]) / (high - low)[i], 0), 1)
-        result: Floats = rule[0].mixture.log_odds(t[i], n[i], q, x)[0] - np.minimum(
-            np.maximum(bars(2 * i + place), least[i]), 0
-        )
+        bar = np.minimum(np.maximum(bars(2 * i + place), least[i]), 0)
+        result: Floats = rule[0].mixture.log_odds(t[i], n[i], q, x)[0] - bar
         return result
 
     return together

@@ -69,7 +69,8 @@ class ControlSchedule(Schedule):
     @cached_property
     def forced_shares(self) -> tuple[Fraction, Fraction]:
         waiting = zip(self.packets[: self.ship_from], map(exact, self.split), strict=False)
-        total, incumbent = sum(self.packets), sum(packets * (1 - split) for packets, split in waiting)
+        total = sum(self.packets)
+        incumbent = sum(packets * (1 - split) for packets, split in waiting)
         return Fraction(incumbent, total), self.packets[0] * exact(self.split[0]) / total
 
     def course(self, alpha: Floats, chances: Floats) -> Course:

@@ -45,6 +45,11 @@ class CountSchedule(ItemSchedule):
         return math.sqrt(self.remaining[0] * self.baseline * (1 - self.baseline))
 
     @property
+    def standard_error(self) -> float:
+        """Of their rate."""
+        return self.sd / self.remaining[0]
+
+    @property
     def accuracy(self) -> float:
         """A tolerance is in successes, times this: in huge trials it grows as the risks do."""
         return max(1, self.sd / 100)

@@ -69,10 +69,8 @@ class Panels:
 
     def coefficients(self, values: Floats) -> Floats:
         """One column of coefficients of powers for each panel."""
-        result: Floats = (
-            self.to_powers
-            @ values[np.arange(self.degree + 1)[:, None] + self.degree * np.arange(len(self.radii))]
-        )
+        nodes = np.arange(self.degree + 1)[:, None] + self.degree * np.arange(len(self.radii))
+        result: Floats = self.to_powers @ values[nodes]
         return result
 
     def interpolant(self, values: Floats) -> Callable[[Floats], Floats]:

@@ -23,13 +23,10 @@ def at_points(function: Callable[[Floats], Floats], points: Floats, tolerance: f
         return function(points), 0.0
     places = (2 * points - low - high)[:, axes] / (high - low)[axes]
     nodes = np.tile(low, (NODES ** len(axes), 1))
-    nodes[:, axes] += (high - low)[axes] * (
-        np.reshape(np.meshgrid(*[unit + 1] * len(axes), indexing="ij"), (len(axes), -1)).T / 2
-    )
-    inverse = np.linalg.inv(chebvander(unit, NODES - 1))
-    coefficients = (reduce(np.kron, [inverse] * len(axes)) @ function(nodes)).reshape(
-        *[NODES] * len(axes), -1
-    )
+    grid = np.reshape(np.meshgrid(*[unit + 1] * len(axes), indexing="ij"), (len(axes), -1)).T / 2
+    nodes[:, axes] += (high - low)[axes] * grid
+    transform = reduce(np.kron, [np.linalg.inv(chebvander(unit, NODES - 1))] * len(axes))
+    coefficients = (transform @ function(nodes)).reshape(*[NODES] * len(axes), -1)
     tails = [
         float(np.abs(coefficients.take([-2, -1], axis)).sum(tuple(range(len(axes)))).max())
         for axis in range(len(axes))
@@ -39,7 +36,8 @@ def at_points(function: Callable[[Floats], Floats], points: Floats, tolerance: f
         for place in places.T[1:]:
             values = np.einsum("pi,pi...->p...", chebvander(place, NODES - 1), values)
         return values, error
-    below, values = places[:, np.argmax(tails)] < 0, np.empty((len(points), coefficients.shape[-1]))
+    below = places[:, np.argmax(tails)] < 0
+    values = np.empty((len(points), coefficients.shape[-1]))
     (values[below], one), (values[~below], other) = (
         at_points(function, points[half], tolerance) for half in (below, ~below)
     )

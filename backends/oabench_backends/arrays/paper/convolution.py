@@ -31,9 +31,8 @@ def weigh_offsets(
     above = shifts[1, offset]
     delta = (shifts[0, offset] + above) * s_step
     for i in lanes(0, len(s)):
-        log = kernels.log_kernel(s[i], 1.0, delta, n, packets) - kernels.log_kernel(
-            s[i] + delta, 1.0, 0.0, n, packets
-        )
+        log = kernels.log_kernel(s[i], 1.0, delta, n, packets)
+        log -= kernels.log_kernel(s[i] + delta, 1.0, 0.0, n, packets)
         factor = math.exp(log) * (1.0 if offset else 0.5)
         out[0, offset, i], out[1, offset, i] = factor * (1 - above), factor * above
 
@@ -51,7 +50,9 @@ def _convolve(
 
     columns = xp.clip(xp.arange(-reach, across + reach, device=arithmetic.device), 0, across - 1)
     values, weights = padded(xp.take(values, columns, axis=1)), weights[..., None]
-    weights, total = padded(weights) if transposed else weights, xp.zeros_like(out)
+    if transposed:
+        weights = padded(weights)
+    total = xp.zeros_like(out)
     for offset, shift in enumerate(steps):
         first = margin - shift - 1 if transposed else margin + shift
         rows, left, right = slice(first, first + along + 1), reach - offset, reach + offset

@@ -21,10 +21,8 @@ def _find_crossings(
     out: Array,
 ) -> None:
     xp, (along, across) = arithmetic.xp, stop.shape
-    flat, nodes = (
-        xp.reshape((stop - go) / (stop + go + 1e-300), (-1,)),
-        xp.arange(across, device=arithmetic.device),
-    )
+    flat = xp.reshape((stop - go) / (stop + go + 1e-300), (-1,))
+    nodes = xp.arange(across, device=arithmetic.device)
     place = xp.clip(arithmetic.kernels.deviations(x, roots[:, None] ** 2, t) / s_step - 0.5, 0.0, along - 1.0)
     below, above = (
         xp.reshape(xp.take(flat, xp.reshape(xp.astype(row, xp.int64) * across + nodes, (-1,))), place.shape)
@@ -35,11 +33,9 @@ def _find_crossings(
     last = xp.max(xp.where(leads < 0, nodes, -1), axis=1)
     after = xp.min(xp.where((leads > 0) & (nodes > last[:, None]), nodes, across), axis=1)
     ends = xp.stack([xp.maximum(last, 0), xp.minimum(after, across - 1)], axis=1)
-    lead, left, right = (
-        xp.take_along_axis(leads, ends, axis=1),
-        xp.take(x, ends[:, 0]),
-        xp.take(x, ends[:, 1]),
-    )
+    lead = xp.take_along_axis(leads, ends, axis=1)
+    left = xp.take(x, ends[:, 0])
+    right = xp.take(x, ends[:, 1])
     between = left + (right - left) * -lead[:, 0] / xp.maximum(lead[:, 1] - lead[:, 0], 1e-300)
     out[THRESHOLD, :] = xp.where(last < 0, -edges, xp.where(after == across, edges, between))
     out[STOPS, :], out[GOES_ON, :] = (

@@ -57,8 +57,10 @@ class _OnGrid:
         self, nodes: Nodes, schedule: Schedule, atoms: Atoms, floor: float, factors: Floats, beyond: Floats
     ) -> None:
         self.arithmetic, self.nodes, self.schedule, self.floor = nodes.arithmetic, nodes, schedule, floor
-        self.order, self.good = np.argsort(atoms.alpha <= 0, kind="stable"), int((atoms.alpha > 0).sum())
-        self.largest_variance, send = float(atoms.beta.max()), nodes.arithmetic.to_device
+        self.order = np.argsort(atoms.alpha <= 0, kind="stable")
+        self.good = int((atoms.alpha > 0).sum())
+        self.largest_variance = float(atoms.beta.max())
+        send = nodes.arithmetic.to_device
         self._atoms = send(np.array([atoms.alpha, atoms.beta])[:, self.order])
         self._factors, self._beyond = send(factors[:, self.order]), send(beyond[:, self.order])
         start = np.ones((nodes.along, 1))
@@ -87,10 +89,8 @@ class GridBackward(_OnGrid):
         super().__init__(nodes, schedule, atoms, floor, factors, np.zeros((*factors.shape, 2)))
         self._first_losses = (schedule.loss_weights[0] * stakes.sum(axis=1)).tolist()
         t, n, grid = np.array(schedule.elapsed[1:]), np.array(schedule.used[1:]), nodes.grid
-        least, most = (
-            special.chdtri(n, 1 - TAIL) * atoms.beta.min(),
-            special.chdtri(n, TAIL) * atoms.beta.max(),
-        )
+        least = special.chdtri(n, 1 - TAIL) * atoms.beta.min()
+        most = special.chdtri(n, TAIL) * atoms.beta.max()
         most = np.minimum(most, grid.s_max) + np.minimum(np.abs(atoms.alpha).max() * t, grid.x_max) ** 2 / t
         self._roots = np.linspace(np.sqrt(np.minimum(least, most / 2)), np.sqrt(most), KNOTS, axis=1)
         self._roots_on_device = self.arithmetic.to_device(self._roots)

@@ -45,7 +45,8 @@ def refinements(arithmetic: Arithmetic, job: Job) -> Generator[GridBackward | Gr
     _refuse_long_steps(job, grid, atoms)
     yield _steps(arithmetic, job, grid, atoms, floor, end_correction=False)
 
-    finer, atoms = evolve(grid, x_step=grid.x_step / 2, s_step=grid.s_step / 2), _atoms(job, fineness=2)
+    finer = evolve(grid, x_step=grid.x_step / 2, s_step=grid.s_step / 2)
+    atoms = _atoms(job, fineness=2)
     if _fits(finer, atoms) and _work(job, finer, atoms) <= MOST_CHECKING_WORK:
         yield _steps(arithmetic, job, finer, atoms, floor, end_correction=True)
 
@@ -114,10 +115,10 @@ def _missed_loss(job: Job, grid: Grid, atoms: Atoms) -> float:
 def _refuse_long_steps(job: Job, grid: Grid, atoms: Atoms) -> None:
     if len(job.schedule) == 1:
         return
-    weights = None if job.boundaries is not None else atoms.weight
-    beta = float(
-        np.quantile(atoms.beta, 0.01 if weights is not None else 0, weights=weights, method="inverted_cdf")
-    )
+    if job.boundaries is None:  # a prior's least variances may weigh nothing
+        beta = float(np.quantile(atoms.beta, 0.01, weights=atoms.weight, method="inverted_cdf"))
+    else:
+        beta = float(atoms.beta.min())
     sds = {
         "x_step": math.sqrt(beta) * _offset_sds(job).min(),
         "s_step": beta * math.sqrt(2 * (min(job.schedule.packets[:-1]) - 1)),

@@ -63,10 +63,8 @@ class Step:
         largest = min(REACH**2 * largest_variance, (along - 1) * grid.s_step)
         offsets = min(math.floor(math.sqrt(largest / delta)) + 1, across)
         shifts, fractions = np.divmod(np.arange(offsets) ** 2 * (delta / grid.s_step), 1)
-        self.shifts, self.weights = (
-            self.arithmetic.to_device(np.array([shifts, fractions])),
-            empty(2, offsets, along),
-        )
+        self.shifts = self.arithmetic.to_device(np.array([shifts, fractions]))
+        self.weights = empty(2, offsets, along)
         run(weigh_offsets, offsets, nodes.s, *counts, grid.s_step, self.shifts, self.weights)
 
     def pull(self, values: Array) -> Array:

@@ -43,14 +43,13 @@ class ArmsBackward:
         before, left = slice(leads_to.shape[1]), stages - schedule.counts.sum(axis=0)
         self._sds = sds = walk.sds(schedule.batch_information)
         low, high = (side * walk.farthest(side, walk.deepest(side, left)) for side in (-1, 1))
-        mesh = Mesh(h := moves.spacings(schedule, sds, resolution), low, high)
+        h = moves.spacings(schedule, sds, resolution)
+        mesh = Mesh(h, low, high)
 
         # Where the ends of each window lead, in nodes of the next line.
         foot = (walk.centres[before] - walk.centres[leads_to] + (mesh.first * h)[before]) / h[leads_to]
-        top, radii = (
-            foot + ((mesh.size - 1) * h)[before] / h[leads_to],
-            WHOLE_GAUSSIAN * sds / h[leads_to] + 1,
-        )
+        top = foot + ((mesh.size - 1) * h)[before] / h[leads_to]
+        radii = WHOLE_GAUSSIAN * sds / h[leads_to] + 1
         start, end = np.full(len(h), np.inf), np.full(len(h), -np.inf)
         np.minimum.at(start, leads_to.ravel(), np.floor(foot - radii).ravel())
         np.maximum.at(end, leads_to.ravel(), np.ceil(top + radii).ravel())
@@ -61,10 +60,8 @@ class ArmsBackward:
         places = _by_move(source, mesh.layout[leads_to, LENGTH], mesh.layout[before, SIZE])
         factors = np.exp(np.minimum(walk.log_units[leads_to] - walk.log_units[before], 0))
         lengths = _by_move(h[leads_to], (foot - start[leads_to]) * h[leads_to], h[before], sds, factors)
-        self._moves, atoms = (
-            moves.Moves(arithmetic, places, lengths, WHOLE_GAUSSIAN),
-            1 + walk.slopes.shape[0],
-        )
+        self._moves = moves.Moves(arithmetic, places, lengths, WHOLE_GAUSSIAN)
+        atoms = 1 + walk.slopes.shape[0]
         self.floor = resolution.floor(stages, walk.size)
         self.memory = (8 * stages + 4 * atoms) * int(self.lines.widths.max()) + 120 * len(h)
         self.work = self._moves.work + 1e-8 * atoms * float(self.lines.widths.sum())

@@ -33,12 +33,8 @@ class ArmsForward:
         alpha: Floats,
         beta: Floats,
     ) -> None:
-        self.arithmetic, self.schedule, t, leads_to = (
-            arithmetic,
-            schedule,
-            schedule.information,
-            schedule.next_lines,
-        )
+        self.arithmetic, self.schedule = arithmetic, schedule
+        t, leads_to = schedule.information, schedule.next_lines
         sds, longest = np.sqrt(schedule.batch_information), math.sqrt(schedule.share[0])
         groups = self.groups = Groups(alpha, beta, longest)
         count, reach = len(groups.middles), resolution.reach + groups.widest * longest
@@ -51,8 +47,9 @@ class ArmsForward:
         below, above = (np.ceil((span + side * limits) / h).astype(np.int64) + HALF for side in (1, -1))
         above += 1
         firsts = limits - below * h
-        parts = (limits - (HALF - 1) * h, above + (HALF - 1)), (firsts, below + (HALF + 1))
-        firsts[0], parts[1][1][0], h[0] = 0, 1, 1  # the start is one node of unit mass
+        lower_sizes = below + (HALF + 1)
+        parts = (limits - (HALF - 1) * h, above + (HALF - 1)), (firsts, lower_sizes)
+        firsts[0], lower_sizes[0], h[0] = 0, 1, 1  # the start is one node of unit mass
         nodes = np.stack(np.broadcast_arrays(firsts, h, t[:, None]), axis=-1).reshape(-1, 3)
         sizes = np.stack([below, below + above], axis=-1).reshape(-1, 2)
 
@@ -65,17 +62,13 @@ class ArmsForward:
             lines = slice(1 - arm, leads_to.shape[1])
             to = leads_to[arm, lines]
             places[to, :, arm, moves.SOURCE] = 2 * (rows[lines, None] * count + np.arange(count)) + arm
-            places[to, :, arm, moves.SIZE], lengths[to, :, arm, moves.SD] = (
-                part_sizes[lines],
-                sds[arm, lines, None],
-            )
+            places[to, :, arm, moves.SIZE] = part_sizes[lines]
+            lengths[to, :, arm, moves.SD] = sds[arm, lines, None]
             lengths[to, :, arm, moves.SPACING] = h[lines]
             lengths[to, :, arm, moves.START] = firsts[to] - part_firsts[lines]
 
-        self._widths, self.floor = (
-            (below + above).max(axis=1),
-            resolution.floor(len(schedule), float(np.abs(alpha).max())),
-        )
+        self._widths = (below + above).max(axis=1)
+        self.floor = resolution.floor(len(schedule), float(np.abs(alpha).max()))
         self.memory = (
             len(schedule) * (4 * count * int(self._widths.max()) + 2 * len(alpha)) + 60 * len(t) * count
         )
@@ -88,11 +81,9 @@ class ArmsForward:
 
     def push(self, k: int, kept: Array | None) -> tuple[Array, Array]:
         arithmetic, lines, count = self.arithmetic, self.schedule.lines(k), len(self.groups.middles)
-        first, strands, points = (
-            lines.start * count,
-            (lines.stop - lines.start) * count,
-            len(self.groups.order),
-        )
+        first = lines.start * count
+        strands = (lines.stop - lines.start) * count
+        points = len(self.groups.order)
         if kept is None:
             return arithmetic.zeros(2 * count, 1) + 1, arithmetic.zeros(points) + 1
         arrived, parts = (arithmetic.empty(2 * strands, int(self._widths[lines].max())) for _ in range(2))
@@ -120,7 +111,8 @@ def _split_paths(
     xp, limits, strands = arithmetic.xp, arithmetic.listed(ends), slice(first, first + parts.shape[0] // 2)
     tables = zip(arithmetic.listed(nodes[strands, :]), arithmetic.listed(sizes[strands, :]), strict=True)
     for row, ((start, spacing, t), (below, size)) in enumerate(tables):
-        (line, group), low, high = divmod(row, len(limits) - 1), below + 1 - HALF, below + 1 + HALF
+        line, group = divmod(row, len(limits) - 1)
+        low, high = below + 1 - HALF, below + 1 + HALF
         density = arrived[2 * row, :size] + arrived[2 * row + 1, :size]
         upper = xp.concat([density[low:high] * weights, density[high:]])
         density[low:high] -= upper[:STENCIL]

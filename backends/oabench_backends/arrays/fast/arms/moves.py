@@ -24,9 +24,8 @@ SPACING, START, OUT_SPACING, SD, FACTOR = range(5)
 
 def spacings(schedule: TwoArmSchedule, sds: Floats, resolution: Resolution) -> Floats:
     """For each line, one that suits the steps to it and from it."""
-    needed = np.append(
-        sds.min(axis=0), np.ones(len(schedule.information) - sds.shape[1]) * sds.max(initial=1)
-    )
+    last_stage = np.full(len(schedule.information) - sds.shape[1], sds.max(initial=1))  # no step leaves it
+    needed = np.append(sds.min(axis=0), last_stage)
     for arm in range(2):
         np.minimum.at(needed, schedule.next_lines[arm], sds[arm])
     least = needed.min()
@@ -74,9 +73,8 @@ class Moves:
         arithmetic, rows = self.arithmetic, out.shape[0]
         arithmetic.run(move, rows, first, *self._whole, self.reach, values, out)
         if width := int(self._relay_sizes[first : first + rows].max()):
-            arithmetic.run(
-                move, rows, first, *self._to_relay, self.reach, values, relay := arithmetic.empty(rows, width)
-            )
+            relay = arithmetic.empty(rows, width)
+            arithmetic.run(move, rows, first, *self._to_relay, self.reach, values, relay)
             arithmetic.run(move, rows, first, *self._from_relay, self.reach, relay, out)
 
 
@@ -99,17 +97,13 @@ def move(
 ) -> None:
     """`out[row]` is FACTOR times the mean after a step, of a row of `values` with zeros beyond its ends."""
     place, length = places[first + row], lengths[first + row]
-    source, size, count, sums = (
-        values[row if place[SOURCE] < 0 else place[SOURCE]],
-        place[SIZE],
-        place[COUNT],
-        out[row],
-    )
-    spacing, start, stride = (
-        length[SPACING],
-        length[START] / length[SPACING],
-        length[OUT_SPACING] / length[SPACING],
-    )
+    source = values[row if place[SOURCE] < 0 else place[SOURCE]]
+    size = place[SIZE]
+    count = place[COUNT]
+    sums = out[row]
+    spacing = length[SPACING]
+    start = length[START] / length[SPACING]
+    stride = length[OUT_SPACING] / length[SPACING]
     radius, rate = math.ceil(reach * length[SD] / spacing), -((spacing / length[SD]) ** 2) / 2
     weight = length[FACTOR] * spacing / length[SD] / math.sqrt(2 * math.pi)
     for i in lanes(0, count):

@@ -1,4 +1,7 @@
-"""The chances of stopping at many rates, from one pass at a reference rate and their likelihood ratios."""
+"""The chances of stopping at many rates, from one pass at a reference rate and their likelihood ratios.
+
+The same pass blends a mixture of rules into one.
+"""
 
 from collections.abc import Sequence
 
@@ -62,10 +65,8 @@ class CountForward:
         tally, after = np.zeros(len(self.rates)), []
         for number, group in enumerate(self.groups):
             lattice = group.lattice
-            arrived, going = (
-                _arrived(lattice, k, kept[number] if kept else None),
-                lattice.going(k, self.limits[k - 1]),
-            )
+            arrived = _arrived(lattice, k, kept[number] if kept else None)
+            going = lattice.going(k, self.limits[k - 1])
             after.append(arrived * going)
             counts, matter = lattice.counts(k), group.gains[k - 1] > -TAIL_DEPTH
             for side, chances in ((group.above, arrived * (1 - going)), (~group.above, after[-1])):

@@ -30,7 +30,8 @@ def _play_arrays(
     a, b, rate = (arms[:, column : column + 1] for column in range(3))
     successes = xp.floor(k * rate) + (arithmetic.arange(width) - width // 2)
     mean = xp.minimum(xp.maximum(kernels.rate_mean(successes, k, a, b), 0.0), 1.0)
-    moves, now = xp.floor((k + 1) * rate) > xp.floor(k * rate), xp.stack([mean - rate, xp.ones_like(mean)])
+    moves = xp.floor((k + 1) * rate) > xp.floor(k * rate)
+    now = xp.stack([mean - rate, xp.ones_like(mean)])
     after = xp.where(moves, later[..., :-1], later[..., 1:])
     values[...] = left * now
     if stake:

@@ -80,11 +80,8 @@ class Lattice:
 
     def step(self, values: Floats, source: int, target: int) -> Floats:
         """Means after a batch, from the later of two stages; or chances, from the earlier."""
-        stride, size, finest = (
-            self.strides[source],
-            self.sizes[target],
-            min(self.strides[source], self.strides[target]),
-        )
+        stride, size = self.strides[source], self.sizes[target]
+        finest = min(stride, self.strides[target])
         phases, skip = stride // finest, self.strides[target] // finest
         offset, taps = self._taps_for(min(source, target), source - target, stride, phases)
         # Each source node heads a cell, which reaches down over `phases` target nodes.

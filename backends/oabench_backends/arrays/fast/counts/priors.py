@@ -60,14 +60,16 @@ class AtomLosses:
             self.reference = by_failure / (by_failure + math.log1p((high - low) / low))
 
     def logs(self, successes: Floats, trials: Any) -> tuple[Floats, Floats]:
-        found, trials = np.full((2, len(successes)), NOTHING), np.broadcast_to(trials, successes.shape)
+        found = np.full((2, len(successes)), NOTHING)
+        trials = np.broadcast_to(trials, successes.shape)
         for row, (rates, stakes) in zip(found, self._sides, strict=True):
+            if not len(rates):
+                continue
             width = BLOCK // (len(rates) + 1)
-            for start in range(0, len(successes) * bool(len(rates)), width):
+            for start in range(0, len(successes), width):
                 part = slice(start, start + width)
-                terms = stakes[:, None] + log_ratio(
-                    successes[part], trials[part], rates[:, None], self.reference
-                )
+                ratios = log_ratio(successes[part], trials[part], rates[:, None], self.reference)
+                terms = stakes[:, None] + ratios
                 terms[np.ix_(rates == 0, successes[part] > 0)] = NOTHING
                 terms[np.ix_(rates == 1, successes[part] < trials[part])] = NOTHING
                 top = terms.max(axis=0)

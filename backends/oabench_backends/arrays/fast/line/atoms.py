@@ -29,12 +29,13 @@ class AtomWalk:
         ]
         alpha, beta, weight = np.array(sorted((atom for atom in atoms if atom[0] * atom[2]), reverse=True)).T
         check_memory(3.0 * len(t) * len(alpha))
-        self._sd, good = math.sqrt(beta[0]), int(np.count_nonzero(alpha > 0))
+        self.arithmetic, self._resolution, self._sd = arithmetic, resolution, math.sqrt(beta[0])
+        good = self.good = int(np.count_nonzero(alpha > 0))
         stakes = kernels.stop_loss(alpha, weight) + kernels.batch_loss(alpha, weight)
         slopes = self._slopes = alpha / self._sd
-        self.arithmetic, self.good, self.slopes = arithmetic, good, arithmetic.to_device(slopes)
+        self.slopes = arithmetic.to_device(slopes)
         self.size = self.loss = float(stakes.sum())
-        self.gain, self._resolution = float(stakes[:good].sum()), resolution
+        self.gain = float(stakes[:good].sum())
 
         logs = np.log(stakes) + kernels.log_tilt(0.0, t[:, None], slopes, 1.0)
         centres = arithmetic.empty(len(t))
@@ -90,9 +91,8 @@ class AtomWalk:
         no_return = to_come + steepest * self._left + reach * travel
         no_round_trip = to_come[0] + reach * root_t * travel / (travel[0] or 1)
         died_out = deepest - math.log(self._resolution.tail) / gentlest
-        result: Floats = np.minimum(
-            np.minimum(np.minimum(unreached, no_return), no_round_trip) - centres, died_out
-        )
+        unvisited = np.minimum(np.minimum(unreached, no_return), no_round_trip) - centres
+        result: Floats = np.minimum(unvisited, died_out)
         return result
 
     def logs(self, weights: Floats) -> Array:

@@ -35,7 +35,7 @@ class LineBackward:
         resolution: Resolution,
         coarser: Pass | None,
     ) -> None:
-        self.arithmetic, self.schedule, self.walk, send = arithmetic, schedule, walk, arithmetic.to_device
+        self.arithmetic, self.schedule, self.walk = arithmetic, schedule, walk
         sds = self._sds = walk.sds(schedule.batch_information[:-1])
         if coarser and isinstance(guide := coarser.steps, LineBackward):
             # A coarser threshold is right to a small part of a node.
@@ -44,18 +44,17 @@ class LineBackward:
         else:
             low, self._high = -walk.deepest(-1, schedule.batches_left), self._window_tops()
         self.mesh: Chain = Chain(resolution, sds, walk.centres, low, self._high)
-        mesh, xp, stages, atoms = self.mesh, arithmetic.xp, len(schedule), 1 + walk.slopes.shape[0]
+        mesh, stages, atoms = self.mesh, len(schedule), 1 + walk.slopes.shape[0]
         self.lines = Lines(arithmetic, walk, mesh, schedule.loss_weights, schedule.lasting_weights)
-        self.floor, self.memory = (
-            resolution.floor(stages, walk.size),
-            4 * atoms * int(self.lines.widths.max()),
-        )
+        self.floor = resolution.floor(stages, walk.size)
+        self.memory = 4 * atoms * int(self.lines.widths.max())
         self.work = 2e-5 * stages + 1e-8 * atoms * float(self.lines.widths.sum())
         self._at_once = max(BLOCKS_IN_A_CHUNK * arithmetic.block // self.memory, 1)
         self._latest_chunk: dict[int, Array] = {}
 
         self._sizes, self._lengths = mesh.layout[:, SIZE].tolist(), mesh.layout[:, LENGTH].tolist()
         self._spacings, self._convolution = mesh.spacings.tolist(), mesh.convolution.tolist()
+        xp, send = arithmetic.xp, arithmetic.to_device
         self._even_odds = send(np.array([[-mesh.first[-1], 0.0]]))  # the last crossing, which has no future
         self._unit_ratios = np.exp(np.minimum(walk.log_units[1:] - walk.log_units[:-1], 0))
         offsets = arithmetic.arange(2 * mesh.radius) - send((mesh.fractions + (mesh.radius - 1))[:, None])
@@ -80,7 +79,8 @@ class LineBackward:
     def pull(self, k: int, crossing: Array, stop: Terms, go: Terms) -> Terms:
         arithmetic, size = self.arithmetic, self._sizes[k - 1]
         if self._convolution[k - 1]:
-            self.lines.best(k, (crossing, *go), self._lengths[k], self._taps, out := arithmetic.empty(size))
+            out = arithmetic.empty(size)
+            self.lines.best(k, (crossing, *go), self._lengths[k], self._taps, out)
             return (out[None, None, :],)
         values, spacing = self.lines.best(k, (crossing, *go), self._lengths[k]), self._spacings[k]
         start = arithmetic.zeros(1) + float(self.mesh.leads[k - 1]) * spacing

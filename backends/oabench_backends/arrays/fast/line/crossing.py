@@ -114,7 +114,9 @@ def _find_crossing(
         if sides > 1:
             saving += futures[row, 1, :size]
         cell = inner_cell(int(xp.count_nonzero(saving < 0)) - 1, size)
-        near, tabulated, powers = slice(cell + 1 - HALF, cell + 1 + HALF), sides if count else 1, []
+        near = slice(cell + 1 - HALF, cell + 1 + HALF)
+        tabulated = sides if count else 1
+        powers = []
         for side in range(tabulated):
             values = xp.log(xp.maximum(futures[row, side, near], NEGLIGIBLE)) if count else saving[near]
             powers += listed(lagrange @ values)

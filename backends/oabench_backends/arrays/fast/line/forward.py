@@ -36,7 +36,8 @@ class LineForward:
         self.arithmetic, self.t, self.good = arithmetic, schedule.information.tolist(), alpha > 0
         self.floor = resolution.floor(len(schedule), float(np.abs(alpha).max()))
         # A single batch has no stage to plan for. One is made up, and never run.
-        t, thresholds = np.array(self.t[1:] or [1.0]), thresholds if len(thresholds) else np.zeros(1)
+        t = np.array(self.t[1:] or [1.0])
+        thresholds = thresholds if len(thresholds) else np.zeros(1)
         sds = np.sqrt(schedule.batch_information[: len(t)])
         groups, h = Groups(alpha, beta, sds.max()), walk.spacings(sds, resolution)[1:]
         self._groups, middles, widest = groups, groups.middles, groups.widest
@@ -118,7 +119,8 @@ def _stop_paths(
     kept[...] = arrived[:, low:]
     kept[:, :STENCIL] *= weights
     arrived[:, low : low + STENCIL] -= kept[:, :STENCIL]
-    x, limits = firsts[:, None] + spacing * arithmetic.arange(low + STENCIL), arithmetic.listed(ends)
+    x = firsts[:, None] + spacing * arithmetic.arange(low + STENCIL)
+    limits = arithmetic.listed(ends)
     for group in range(len(limits) - 1):
         masses = spacing * arrived[group, : low + STENCIL]
         for part in arithmetic.parts(limits[group + 1], low + STENCIL, limits[group]):

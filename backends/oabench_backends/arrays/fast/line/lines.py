@@ -24,16 +24,15 @@ class Lines:
     def __init__(
         self, arithmetic: Arithmetic, walk: Walk, mesh: Mesh, weights: Floats, lasting: Floats
     ) -> None:
-        self.arithmetic, self.walk, self.mesh, send = arithmetic, walk, mesh, arithmetic.to_device
+        self.arithmetic, self.walk, self.mesh = arithmetic, walk, mesh
+        send = arithmetic.to_device
         parts = np.empty((len(weights), 2, 2))
         parts[:, :, 0], parts[:, :, 1] = weights, lasting[:, None]
         self._weights, self._logs, self._layout = send(parts), walk.logs(weights), send(mesh.layout)
         self._nodes = send(mesh.starts), send(mesh.spacings), send(mesh.sizes)
         self._lagrange, self._shares = send(lagrange(STENCIL)), send(step_polynomials(STENCIL))
-        self._no_step, self.widths = (
-            (arithmetic.empty(0, 0), arithmetic.empty(0)),
-            mesh.sizes.max(axis=(1, 2)),
-        )
+        self._no_step = arithmetic.empty(0, 0), arithmetic.empty(0)
+        self.widths = mesh.sizes.max(axis=(1, 2))
 
     def losses(self, lines: slice) -> Array:
         widths = self.widths[lines]
@@ -50,7 +49,8 @@ class Lines:
 
     def best(self, first: int, state: Sequence[Array], length: int, *step: Array) -> Array:
         """The better action's value, from crossings, losses and futures. A `step` is taps and an output."""
-        values, (taps, out) = self.arithmetic.empty(state[0].shape[0], length), step or self._no_step
+        values = self.arithmetic.empty(state[0].shape[0], length)
+        taps, out = step or self._no_step
         lines = first, self._layout, self._shares, taps
         self.arithmetic.run(choose_and_convolve, values.shape[0], *lines, *state, values, out)
         return values

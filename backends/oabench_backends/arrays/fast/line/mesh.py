@@ -35,7 +35,8 @@ class Mesh:
     def lay_out(self, start: Floats, length: Floats) -> None:
         """Of each line but the first, steps read `length` nodes from number `start`."""
         layout, first, size, h = self._layout, self.first, self.size, self.spacings
-        entry, layout[1:, LENGTH] = start - first[1:], length
+        entry = start - first[1:]
+        layout[1:, LENGTH] = length
         layout[1:, BELOW] = np.minimum(np.maximum(-entry, 0), length)
         layout[1:, FROM] = np.minimum(np.maximum(entry, 0), size[1:])
         layout[1:, TO] = np.minimum(np.maximum(entry + length, 0), size[1:])
@@ -47,7 +48,8 @@ class Mesh:
         above = layout[:, LENGTH] - layout[:, BELOW] - layout[:, TO] + layout[:, FROM]
         self.sizes[:, :, 0], self.sizes[:, 0, 1], self.sizes[:, 1, 1] = size[:, None], layout[:, BELOW], above
         self.starts[:, :, 0] = (first * h)[:, None]
-        self.starts[1:, 0, 1], self.starts[1:, 1, 1] = start * h[1:], (start + (length - above[1:])) * h[1:]
+        self.starts[1:, 0, 1] = start * h[1:]
+        self.starts[1:, 1, 1] = (start + (length - above[1:])) * h[1:]
 
 
 class Chain(Mesh):
@@ -60,7 +62,8 @@ class Chain(Mesh):
     def __init__(
         self, resolution: Resolution, sds: Floats, centres: Floats, low: Floats, high: Floats
     ) -> None:
-        super().__init__(h := spacings(sds, resolution) if len(sds) else np.ones(1), low, high)
+        h = spacings(sds, resolution) if len(sds) else np.ones(1)
+        super().__init__(h, low, high)
         nodes_per_sd, stride = sds / h[1:], h[:-1] / h[1:]
         self.convolution = (stride == 1) & (nodes_per_sd <= 2 * nodes_per_sd.min(initial=math.inf))
         taps = 2 * resolution.reach * nodes_per_sd[self.convolution].max(initial=0)

@@ -33,10 +33,8 @@ class NormalWalk:
 
             mean, sd = float(prior.mean), float(prior.sd)
             self.centres[0], self.gain, self.size = mean, float(normal_gain(mean, sd)), abs(mean) + sd
-            self._precisions, self._origin = (
-                kernels.posterior_kappa(sd**-2, t),
-                kernels.prior_income(mean, sd**-2),
-            )
+            self._precisions = kernels.posterior_kappa(sd**-2, t)
+            self._origin = kernels.prior_income(mean, sd**-2)
             spreads = kernels.mean_step_sd(sd**-2, t[1:])
             self.densities[1:] = np.exp(-(np.minimum(abs(mean) / spreads, 1e100) ** 2) / 2) / spreads
         self.shift, self._centres = self.gain, arithmetic.to_device(self.centres)

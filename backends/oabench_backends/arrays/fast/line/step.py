@@ -32,10 +32,12 @@ def _choose_and_convolve(
 ) -> None:
     for row in range(values.shape[0]):
         _, size, below, start, end, length = arithmetic.listed(layout[first + row, :])
-        cell, inside = inner_cell(math.floor(place := float(crossings[row, 0])), size), below + end - start
+        place, inside = float(crossings[row, 0]), below + end - start
+        cell = inner_cell(math.floor(place), size)
         low, high = cell + 1 - HALF, cell + 1 + HALF
         best, lower = losses[row, 1, 0, :size] + futures[row, 0, :size], losses[row, 0, 0, :high]
-        lower = lower + futures[row, 1, :high] if futures.shape[1] > 1 else lower
+        if futures.shape[1] > 1:
+            lower = lower + futures[row, 1, :high]
         weights = (place - cell) ** arithmetic.arange(STENCIL + 1) @ shares
         near = lower[low:]
         best[:low], best[low:high] = lower[:low], near + weights * (best[low:high] - near)

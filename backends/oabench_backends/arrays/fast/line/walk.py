@@ -45,10 +45,8 @@ def share_above(shares: Floats2, node: int, place: float) -> float:
 def shares_above(arithmetic: Arithmetic, shares: Array, first: int, place: float, size: int) -> Array:
     """The same for `size` nodes, where the stencil starts at number `first`."""
     weights = arithmetic.zeros(size)
-    weights[first : first + STENCIL], weights[first + STENCIL :] = (
-        place ** arithmetic.arange(STENCIL + 1) @ shares,
-        1.0,
-    )
+    weights[first : first + STENCIL] = place ** arithmetic.arange(STENCIL + 1) @ shares
+    weights[first + STENCIL :] = 1.0
     return weights
 
 
@@ -114,7 +112,8 @@ def sum_gaussians(
     """The array form of one row's step."""
     xp, radius, ratio = arithmetic.xp, math.ceil(reach * sd / spacing), out_spacing / spacing
     rate, log_weight = -((spacing / sd) ** 2) / 2, math.log(spacing / sd / math.sqrt(2 * math.pi))
-    offsets, (first, place) = arithmetic.arange(2 * radius), divmod(start / spacing + (1 - radius), 1)
+    offsets = arithmetic.arange(2 * radius)
+    first, place = divmod(start / spacing + (1 - radius), 1)
     padded = _section(arithmetic, values, int(first), math.ceil(count * ratio) + 2 * radius + 1)
     if ratio == 1:
         taps = xp.exp(xp.square(offsets - (place + radius - 1)) * rate + log_weight)

@@ -38,13 +38,13 @@ class RatioBackward:
     def __init__(
         self, arithmetic: Arithmetic, schedule: Schedule, model: Model, resolution: Resolution, _: Pass | None
     ) -> None:
-        self.arithmetic, self.schedule, self.model, send = arithmetic, schedule, model, arithmetic.to_device
+        self.arithmetic, self.schedule, self.model = arithmetic, schedule, model
         mesh = self.mesh = Mesh(arithmetic, model.chain, resolution)
-        self.floor = resolution.floor(len(schedule), model.loss) + model.loss * inexactness(
-            model.remainders[1:]
-        )
+        self.floor = resolution.floor(len(schedule), model.loss)
+        self.floor += model.loss * inexactness(model.remainders[1:])
         self.memory = mesh.memory
         self.work = mesh.work + 6e-5 * model.z.size
+        send = arithmetic.to_device
         self._z, self._remainders, self._stop, self._batch = map(
             send, (model.z, model.remainders, *model.weights)
         )
@@ -66,10 +66,8 @@ class RatioBackward:
 
     def pull(self, k: int, crossing: Array, stop: Terms, go: Terms) -> Terms:
         mesh, (batch, future) = self.mesh, go
-        edges, values = (
-            mesh.own_edges(k, crossing, future.singularities),
-            self.arithmetic.empty(mesh.capacity, NODES),
-        )
+        edges = mesh.own_edges(k, crossing, future.singularities)
+        values = self.arithmetic.empty(mesh.capacity, NODES)
         losses = *self._effects(k), crossing, *stop, batch, *future[:3]
         self.arithmetic.run(lesser_loss, mesh.capacity, mesh.rules, *losses, edges, values)
         targets, singularities = mesh.edges_before(k, crossing, future.singularities, KINK)
@@ -97,7 +95,5 @@ class RatioBackward:
     def stage_risks(self, crossings: Sequence[Array]) -> Floats:
         """The future at w = 0, for about the share of the paths that are within one batch of there."""
         near = np.sqrt(np.divide(self.schedule.share[:-1], self.schedule.elapsed[1:]))
-        result: Floats = (self.arithmetic.rows(crossings, 4)[:, FUTURE_AT_0] * self.model.unit * near)[
-            :, None
-        ]
-        return result
+        risks: Floats = self.arithmetic.rows(crossings, 4)[:, FUTURE_AT_0] * self.model.unit * near
+        return risks[:, None]

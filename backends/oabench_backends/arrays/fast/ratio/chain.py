@@ -20,7 +20,8 @@ class Chain:
     """
 
     def __init__(self, schedule: Schedule, tail: float, dof: Floats, sd: Floats, start: float = 0.0) -> None:
-        self.start, self.sd, extra = start, sd, np.array(schedule.packets) - 1.0
+        self.start, self.sd = start, sd
+        extra = np.array(schedule.packets) - 1.0  # degrees of freedom, in the deviations of each batch
         self.limit = np.sqrt(start**2 + np.cumsum(np.append(0, sd[:-1] ** 2)))
         # With no data yet, or one packet a batch, there are no deviations.
         self.has_deviations = ((dof > 0) & (extra > 0) & (self.limit > 0)).tolist()
@@ -31,7 +32,7 @@ class Chain:
         self.means = Angles(sd, self.dof_between, np.ones(len(sd)), tails, signed=True)
 
         self.gradings = np.empty((len(sd), 2, 7))
-        self.gradings[...] = 0, 0, math.inf, 1, math.inf, math.inf, 0
+        self.gradings[...] = panels.PLAIN_GRADING
         own, between = self.gradings.swapaxes(0, 1)
         own[:, panels.LIMIT] = between[:, panels.LIMIT] = self.limit
         own[:, panels.FINEST] = sd / np.sqrt(dof + 1)
@@ -55,13 +56,12 @@ class Mesh:
     """A chain at one resolution, on the device."""
 
     def __init__(self, arithmetic: Arithmetic, chain: Chain, resolution: Resolution) -> None:
-        self.arithmetic, self.chain, send = arithmetic, chain, arithmetic.to_device
+        self.arithmetic, self.chain = arithmetic, chain
+        send = arithmetic.to_device
         self.fineness, self.least = resolution.fineness, panels.negligible(resolution)
-        self.capacity, self.rules, self.gradings = (
-            panels.capacity(resolution),
-            send(rules()),
-            send(chain.gradings),
-        )
+        self.capacity = panels.capacity(resolution)
+        self.rules = send(rules())
+        self.gradings = send(chain.gradings)
         self.deviations, self.means = (
             send(part.steps(self.fineness)) for part in (chain.deviations, chain.means)
         )

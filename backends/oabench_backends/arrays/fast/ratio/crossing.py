@@ -61,19 +61,14 @@ def find_crossing(
     limit, unit, terms = grading[LIMIT], later[LOG_UNIT], terms_of(remainder)
     low, high, known_low, known_high = -limit, limit, False, False
     w, before, saved, stopping, paying = min(max(later[THRESHOLD], low), high), math.nan, 0.0, 0.0, 0.0
-    for _step in range(MOST_STEPS):
+    for step in range(MOST_STEPS):
         ahead = value_at(edges, future, w)
         saving = -batch[0] * w - ahead
         if len(z):
-            stopping, paying = (
-                _log_loss(stop, z, 0, n, remainder, terms, w),
-                _log_loss(batch, z, len(stop), n, remainder, terms, w),
-            )
-            saving = (
-                stopping
-                - paying
-                - math.log1p(max(ahead, 0.0) * math.exp(min(unit - paying, LARGEST_EXPONENT)))
-            )
+            stopping = _log_loss(stop, z, 0, n, remainder, terms, w)
+            paying = _log_loss(batch, z, len(stop), n, remainder, terms, w)
+            ahead_per_batch = max(ahead, 0.0) * math.exp(min(unit - paying, LARGEST_EXPONENT))
+            saving = stopping - paying - math.log1p(ahead_per_batch)
         if saving > 0:
             high, known_high = w, True
         else:
@@ -82,7 +77,7 @@ def find_crossing(
         if settled or saving == 0 or low == high or w == before:
             break
         moved = w - math.copysign(grading[FINEST], saving)
-        if _step and saving != saved:
+        if step and saving != saved:
             moved = w - saving * (w - before) / (saving - saved)
         if not low <= moved <= high:
             moved = (low + high) / 2 if known_low and known_high else high if known_low else low
@@ -94,7 +89,8 @@ def find_crossing(
         # An atom's error on a panel goes as its share, times its slope to the power of the nodes.
         steepest = max(steepest, 2 * n * abs(z[atom]) * math.exp(math.asinh(z[atom] * w) + share / NODES))
     out[THRESHOLD], out[SCALE] = w, 1 / steepest if steepest else math.inf
-    out[LOG_UNIT], out[FUTURE_AT_0] = min(stopping, paying), value_at(edges, future, 0.0) * math.exp(unit)
+    out[LOG_UNIT] = min(stopping, paying)
+    out[FUTURE_AT_0] = value_at(edges, future, 0.0) * math.exp(unit)
 
 
 def _lesser_loss(
@@ -119,14 +115,11 @@ def _lesser_loss(
     ahead = ahead * math.exp(min(float(later[LOG_UNIT]) - unit, LARGEST_EXPONENT))
     stopping, paying = 0.0, batch[0] * flat
     if z.shape[0]:
-        logs = (xp.concat([stop, batch]) - unit)[:, None] + log_mean_tilts(
-            arithmetic, z[:, None] * flat, n, remainder
-        )
+        tilts = log_mean_tilts(arithmetic, z[:, None] * flat, n, remainder)
+        logs = (xp.concat([stop, batch]) - unit)[:, None] + tilts
         terms = xp.exp(xp.minimum(logs, LARGEST_EXPONENT))
-        stopping, paying = (
-            xp.sum(terms[: stop.shape[0], :], axis=0),
-            xp.sum(terms[stop.shape[0] :, :], axis=0),
-        )
+        stopping = xp.sum(terms[: stop.shape[0], :], axis=0)
+        paying = xp.sum(terms[stop.shape[0] :, :], axis=0)
     going_on = xp.repeat(targets[: w.shape[0]] >= threshold, NODES)
     out[: w.shape[0], :] = (
         xp.reshape(xp.where(going_on, paying + ahead, stopping), w.shape) @ rules[TRANSFORM:, :]
@@ -154,7 +147,8 @@ def lesser_loss(
     if high < math.inf:
         w = scratch(NODES)
         values = scratch(NODES)
-        going_on, factor = low >= crossing[THRESHOLD], math.exp(min(later[LOG_UNIT] - unit, LARGEST_EXPONENT))
+        going_on = low >= crossing[THRESHOLD]
+        factor = math.exp(min(later[LOG_UNIT] - unit, LARGEST_EXPONENT))
         for i in lanes(0, NODES):
             w[i], values[i] = low + (high - low) * (rules[PLACES, i] + 1) / 2, 0.0
             if going_on:

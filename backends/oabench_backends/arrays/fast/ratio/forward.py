@@ -60,7 +60,8 @@ class RatioForward:
     ) -> None:
         self.arithmetic, self.schedule, self.good = arithmetic, schedule, alpha > 0
         t, n, send = np.array(schedule.elapsed[1:]), np.array(schedule.used[1:]), arithmetic.to_device
-        remainders, loss = np.array(list(map(remainder, schedule.used[1:]))), float(np.abs(alpha).max())
+        remainders = np.array(list(map(remainder, schedule.used[1:])))
+        loss = float(np.abs(alpha).max())
         self.floor = resolution.floor(len(schedule), loss) + loss * inexactness(remainders)
         self._effects, self._remainders = send(alpha / np.sqrt(beta)), send(remainders)
         self._transform = send(chebyshev(NODES)[1].T)

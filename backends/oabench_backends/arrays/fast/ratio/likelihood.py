@@ -58,6 +58,5 @@ def log_mean_tilt(z: float, n: float, remainder: Floats1, terms: int) -> float:
 def log_mean_tilts(arithmetic: Arithmetic, z: Array, n: float, remainder: Array) -> Array:
     """The same for an array."""
     terms = arithmetic.listed(remainder)
-    return arithmetic.kernels.log_laplace_tilt(z, n) + series(
-        terms, terms_of(terms), z / arithmetic.xp.sqrt(1 + z * z)
-    )
+    place = z / arithmetic.xp.sqrt(1 + z * z)
+    return arithmetic.kernels.log_laplace_tilt(z, n) + series(terms, terms_of(terms), place)

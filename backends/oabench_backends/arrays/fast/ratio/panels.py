@@ -28,6 +28,7 @@ MOST_SINGULARITIES = 12  # the oldest, which are the mildest, give way
 # A grading. Panels are graded from STRETCH·threshold − DROP up to TOP, and cover ±LIMIT. The step from the
 # later stage has raised the order of its singularities by SMOOTHING.
 LIMIT, FINEST, BROADEST, STRETCH, DROP, TOP, SMOOTHING = range(7)
+PLAIN_GRADING = 0, 0, math.inf, 1, math.inf, math.inf, 0  # graded all the way, with no widest panel
 # A crossing. Values are in units of exp(LOG_UNIT), and change over the distance SCALE at the threshold.
 THRESHOLD, SCALE, LOG_UNIT, FUTURE_AT_0 = range(4)
 # Singularities are triples, up to the first of weight 0: weight·(distance from place, away from 0)^order.
@@ -126,7 +127,8 @@ def lay_out(
     edges: Floats1,
 ) -> None:
     limit, finest = grading[LIMIT], min(grading[FINEST], crossing[SCALE])
-    centre, broadest = min(max(crossing[THRESHOLD], -limit), limit), min(grading[BROADEST], 2 * limit)
+    centre = min(max(crossing[THRESHOLD], -limit), limit)
+    broadest = min(grading[BROADEST], 2 * limit)
     edges[0], edges[1] = -limit, limit
     count = _insert(edges, 2, centre)
     for side in range(-1, 2, 2):
@@ -177,11 +179,9 @@ def carry_singularities(
             cosine = math.sqrt(1 - (sd / place) ** 2)
             weight *= cosine ** (dof - 1)
             if _layers(power + 0.5, weight, least) > 0:
-                out[count + PLACE], out[count + ORDER], out[count + WEIGHT] = (
-                    place * cosine,
-                    power + 0.5,
-                    weight,
-                )
+                out[count + PLACE] = place * cosine
+                out[count + ORDER] = power + 0.5
+                out[count + WEIGHT] = weight
                 count += 3
     for unused in range(count, len(out)):
         out[unused] = 0.0

@@ -90,7 +90,8 @@ class ConjugateModel:
         if scale:
             self._stopping = float(special_kernels.conjugate_gain(mean, kappa, shape, scale))
             self.unit = float(special_kernels.mean_root_variance(2 * scale, kernels.posterior_dof(shape, 0)))
-            self.loss, start = 2 * self._stopping - mean, float(kernels.conjugate_ratio(mean, scale))
+            self.loss = 2 * self._stopping - mean
+            start = float(kernels.conjugate_ratio(mean, scale))
         else:  # a flat prior has no stage 0 to speak of; a long first step lets the panels cover its boundary
             self._kappas[0] = schedule.share[0] / (1 + 16 * len(schedule))
         self.chain = Chain(

@@ -49,16 +49,16 @@ class Angles:
     """Where the density of η counts, for each of many steps."""
 
     def __init__(self, sd: Floats, dof: Floats, extra: Floats, tail: Floats, signed: bool) -> None:
-        self.mode, self.width = (
-            np.arcsinh(np.sqrt((extra - 1) / dof)),
-            1 / np.sqrt(dof * np.minimum(extra, 2)),
-        )
+        self.mode = np.arcsinh(np.sqrt((extra - 1) / dof))
+        self.width = 1 / np.sqrt(dof * np.minimum(extra, 2))
         peak = _log_densities(np, kernels, self.mode, dof, extra)
         tried = np.maximum(self.mode + self.width * np.stack([-LADDER, LADDER])[..., None], 0)
         faint = (_log_densities(np, kernels, tried, dof, extra) < peak + np.log(tail)) | (tried == 0)
         faint[:, -1] = True
         self.low, self.high = np.take_along_axis(tried, faint.argmax(axis=1)[:, None], axis=1)[:, 0]
-        self.low, self._heads = -self.high if signed else self.low, np.array([sd, dof, extra, peak])
+        if signed:
+            self.low = -self.high
+        self._heads = np.array([sd, dof, extra, peak])
 
     def steps(self, fineness: float) -> Floats:
         first = np.minimum(FIRST_PIECE * self.width, LONGEST_FIRST_PIECE) / math.sqrt(fineness)

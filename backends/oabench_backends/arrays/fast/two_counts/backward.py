@@ -56,9 +56,8 @@ class TwoCountBackward:
         windows, limits = (xp.empty(shape, dtype=xp.int64, device=on.device) for shape in ((3, count), count))
         on.run(widen, -(-count // ROWS_AT_ONCE), k, self.halves, self.rows, later.windows, windows)
         ends = xp.cumulative_sum(windows[ORIGIN, :])
-        values = (
-            later.spare if (size := int(ends[-1])) <= later.spare.shape[0] else on.empty(size + size // 4)
-        )
+        size = int(ends[-1])
+        values = later.spare if size <= later.spare.shape[0] else on.empty(size + size // 4)
         known = self.priors, self.rows, later.windows, later.values
         on.run(choose, count, k, self.plays - k, *known, ends, windows, values, limits)
         return Layer(windows, values, later.values, limits)

@@ -66,9 +66,8 @@ def _spread_arrays(
             for won in (1, 0)
         ]
         other = others * flow(lost - halves, s, False) + (fewer - others) * flow(lost, s, False)
-        values[places] = (count * own[0] + (k - fewer - count) * own[1]) / (k - fewer) + other / xp.maximum(
-            fewer, 1.0
-        )
+        by_major = (count * own[0] + (k - fewer - count) * own[1]) / (k - fewer)
+        values[places] = by_major + other / xp.maximum(fewer, 1.0)
 
 
 def staying(s: int, limit: float) -> float:
@@ -94,15 +93,11 @@ def spread(
     by_win, by_loss = hits / max(minor, 1), (minor - hits) / max(minor, 1)
     own = min(row, len(limits) - 1)
     origin += read_ahead(shares, before, own)
-    own_start, own_end, own_origin, own_limit = (
-        before[START, own],
-        before[END, own],
-        before[ORIGIN, own],
-        limits[own],
-    )
-    up_start, up_end, up_origin, up_limit = before[START, up], before[END, up], before[ORIGIN, up], limits[up]
+    own_start, own_end, own_origin = before[START, own], before[END, own], before[ORIGIN, own]
+    up_start, up_end, up_origin = before[START, up], before[END, up], before[ORIGIN, up]
     down_start, down_end, down_origin = before[START, down], before[END, down], before[ORIGIN, down]
-    down_limit, part = limits[down], 1 / major if major > minor else 0.0
+    own_limit, up_limit, down_limit = limits[own], limits[up], limits[down]
+    part = 1 / major if major > minor else 0.0
     for s in lanes(windows[START, row], windows[END, row]):
         total = s * read(shares, own_start, own_end, own_origin, s - 1) * staying(s - 1, own_limit)
         total += (major - s) * read(shares, own_start, own_end, own_origin, s) * staying(s, own_limit)
@@ -137,9 +132,8 @@ class TwoCountForward:
         ).transpose(1, 0, 2)
         self.table = row_table(plays, halves)
         half, minor, hits = self.table
-        self.likely = (self.low[halves - 1 - half, minor] <= hits) & (
-            hits < self.end[halves - 1 - half, minor]
-        )
+        other = halves - 1 - half
+        self.likely = (self.low[other, minor] <= hits) & (hits < self.end[other, minor])
         self.room = int(self._windows(plays)[1].sum()) + 2 * row_count(plays, halves)
         self.memory, self.floor = 2.0 * self.room, 2e-15 * plays**2
         self.work = 1e-10 * self.room * len(np.unique(rates))

@@ -84,33 +84,25 @@ def _choose_arrays(
         mean, other = kernels.rate_mean(count, k - fewer, a, b), kernels.rate_mean(others, fewer, c, d)
         gap, level, down = mean - other, 2 * minor == k, row + halves * (minor + 1)
         mirror, lead = row + halves - 1 - 2 * half + (s - hits) * halves, xp.maximum(gap, 0.0)
-        own, others = (
-            [read_rows(arithmetic, future, later, row, s + won) for won in (1, 0)],
-            [
-                read_rows(
-                    arithmetic,
-                    future,
-                    later,
-                    xp.where(level, mirror, down + won * halves),
-                    xp.where(level, hits + won, s),
-                )
-                for won in (1, 0)
-            ],
-        )
+        own = [read_rows(arithmetic, future, later, row, s + won) for won in (1, 0)]
+        across = [
+            (xp.where(level, mirror, down + won * halves), xp.where(level, hits + won, s)) for won in (1, 0)
+        ]
+        theirs = [read_rows(arithmetic, future, later, *state) for state in across]
         rise = kernels.lead_on_success(mean, gap, 1 / (a + b + k - fewer + 1))
         stay = gap + (left - 1) * xp.maximum(rise - lead, 0.0) + kernels.play_mean(mean, *own)
         rise = kernels.lead_on_success(other, -gap, 1 / (c + d + fewer + 1)) + gap
-        change = (left - 1) * xp.maximum(rise - lead, 0.0) + kernels.play_mean(other, *others)
+        change = (left - 1) * xp.maximum(rise - lead, 0.0) + kernels.play_mean(other, *theirs)
         values[places] = best = xp.maximum(stay, change) - lead
-        even, slight = xp.floor(xp.maximum(other * (a + b + k - fewer) - a, 0.0)), best <= NEGLIGIBLE
+        even = xp.floor(xp.maximum(other * (a + b + k - fewer) - a, 0.0))
+        slight = best <= NEGLIGIBLE
         flags = xp.stack(
             [change - stay > TIE, change - stay > -TIE, slight & (count < even), slight & (count > even)]
         )
         sums = xp.cumulative_sum(xp.astype(flags, xp.int64), axis=1, include_initial=True)
         start, end, origin = (windows[field, part] for field in range(3))
-        counted = xp.take(sums, origin + end - places.start, axis=1) - xp.take(
-            sums, origin + start - places.start, axis=1
-        )
+        before, through = (xp.take(sums, origin + edge - places.start, axis=1) for edge in (start, end))
+        counted = through - before
         limits[part] = 2 * start + counted[0, :] + counted[1, :]
         windows[START, part], windows[END, part] = start + counted[2, :], end - counted[3, :]
 
@@ -151,16 +143,12 @@ def choose(
         mean = kernels.rate_mean(s, major, a, b)
         gap = mean - other
         lead = max(0.0, gap)
-        won, lost = (
-            read(future, own_start, own_end, own_origin, s + 1),
-            read(future, own_start, own_end, own_origin, s),
-        )
+        won = read(future, own_start, own_end, own_origin, s + 1)
+        lost = read(future, own_start, own_end, own_origin, s)
         stay = gap + kernels.play_mean(mean, won, lost)
         stay += (left - 1) * max(0.0, kernels.lead_on_success(mean, gap, step) - lead)
-        won, lost = (
-            read(future, up_start, up_end, up_origin, s),
-            read(future, down_start, down_end, down_origin, s),
-        )
+        won = read(future, up_start, up_end, up_origin, s)
+        lost = read(future, down_start, down_end, down_origin, s)
         change = kernels.play_mean(other, won, lost) if major > minor else values[origin + s]
         change += (left - 1) * max(0.0, kernels.lead_on_success(other, -gap, other_step) + gap - lead)
         values[origin + s] = max(stay, change) - lead
