@@ -77,10 +77,8 @@ def _equations(problem: Problem, rough: Bracket, digits: int, width: float) -> E
     unit = beta**0.5 if ranges.effect else 1 / lasting(exact(units.mean) if given else 1, digits)
     low, high = (lasting(exact(end), digits) * unit for end in given or rough.region.effects)
     size = float(max(-low, high)) or 1.0
-    solver, least_weight = (
-        evolve(oracle.solver, tolerance=PASS_TOLERANCE * size),
-        min(width / size / 100, 1e-15),
-    )
+    solver = evolve(oracle.solver, tolerance=PASS_TOLERANCE * size)
+    least_weight = min(width / size / 100, 1e-15)
     return Equations(
         solver, oracle.schedule, oracle.forced, oracle.avoidable, (low, high), beta, least_weight, SPACING
     )
@@ -121,7 +119,8 @@ def _start(equations: Equations, rough: Bracket) -> Unknowns:
             heaviest = (light.weights * (light.alpha * end > 0)).argmax()
             atoms[light.alpha[heaviest]] = light.weights[heaviest]
     atoms = dict(sorted(atoms.items(), key=lambda atom: -atom[1]))
-    weights = equations.beta**0 * np.array(list(atoms.values()), dtype=object)
+    one = equations.beta**0  # as a long number
+    weights = one * np.array(list(atoms.values()), dtype=object)
     return Unknowns(weights / weights.sum(), _placed(equations, atoms), rough.rule.skip)
 
 
@@ -147,10 +146,8 @@ def _exchange(equations: Equations, unknowns: Unknowns, whole: Bracket) -> Evalu
         known = unknowns.alpha.astype(float)
         if not (new := [a for a in worst.alpha[high] if np.abs(known / a - 1).min() > SAME_PEAK]):
             return found
-        weights, alpha = (
-            np.append(unknowns.weights, unknowns.weights.min() / 1000),
-            _placed(equations, new[:1]),
-        )
+        weights = np.append(unknowns.weights, unknowns.weights.min() / 1000)
+        alpha = _placed(equations, new[:1])
         unknowns = Unknowns(weights / weights.sum(), np.append(unknowns.alpha, alpha), unknowns.skip)
     raise BackendError("The worst prior's atoms were not all found. Give a tolerance in place of digits.")
 
@@ -166,7 +163,8 @@ def _solved(equations: Equations, unknowns: Unknowns) -> Evaluation:
 
 
 def _refined(doubles: Equations, long: Equations, start: Evaluation, width: float) -> Evaluation:
-    jacobian, sloped = doubles.jacobian(start.unknowns, SPACING), doubles.free(start)[len(start.peaks) : -1]
+    jacobian = doubles.jacobian(start.unknowns, SPACING)
+    sloped = doubles.free(start)[len(start.peaks) : -1]
     found, gap = long.at(start.unknowns, sloped), math.inf
     while width < found.gap < gap / 2:
         found, gap = long.at(long.newton_step(found, jacobian), sloped), found.gap

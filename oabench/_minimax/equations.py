@@ -13,9 +13,9 @@ from attrs import evolve, frozen
 from numpy.typing import NDArray
 
 from oabench._problem.settings import Solver
-from oabench._solver.recursion import Outcome, backward, refine
+from oabench._solver.bayes import best_pass
 from oabench._solver.regret import regrets
-from oabench_backends.contract import Backward, Job, Number, Pass
+from oabench_backends.contract import Job, Number, Pass
 from oabench_backends.model.boundaries import Boundary, Level
 from oabench_backends.model.control import Band
 from oabench_backends.model.priors import Points
@@ -87,23 +87,12 @@ class Equations:
         return Evaluation(unknowns, boundaries, pushes, heights + rises + error, lower)
 
     def _best_response(self, unknowns: Unknowns) -> tuple[Sequence[Number], float, Pass]:
-        def evaluate(steps: Backward) -> Outcome[Pass]:
-            found = backward(steps, len(self.schedule))
-            return Outcome.of(found, [found.stop, found.go])
-
         alpha, weights = (list(map(self.number, part)) for part in (unknowns.alpha, unknowns.weights))
-        job = Job(
-            self.schedule,
-            Points(alpha, [self.number(self.beta)] * len(alpha), weights),
-            self.solver.tolerance,
-        )
-        best = refine(job, self.solver.backward(job), evaluate)
+        prior = Points(alpha, [self.number(self.beta)] * len(alpha), weights)
+        best = best_pass(self.solver, Job(self.schedule, prior, self.solver.tolerance))
         stop, go = best.values
-        return (
-            (stop, go - unknowns.weights @ self._unavoidable(unknowns.alpha)),
-            best.error or 0.0,
-            best.extra,
-        )
+        go = go - unknowns.weights @ self._unavoidable(unknowns.alpha)
+        return (stop, go), best.error or 0.0, best.extra
 
     def criterion(self, boundaries: Sequence[Boundary], alpha: Longs, skip: Number) -> tuple[Longs, float]:
         points = list(map(self.number, alpha)), [self.number(self.beta)] * len(alpha)
@@ -139,10 +128,8 @@ class Equations:
     def newton_step(self, found: Evaluation, jacobian: Floats) -> Unknowns:
         free, count = self.free(found), len(found.peaks)
         free[0] = False  # the other weights and heights count against this one
-        change, longest = (
-            np.zeros(len(free)),
-            np.repeat([LONGEST_REWEIGHTING, LONGEST_MOVE, 1], [count, count, 1]),
-        )
+        change = np.zeros(len(free))
+        longest = np.repeat([LONGEST_REWEIGHTING, LONGEST_MOVE, 1], [count, count, 1])
         # Where L is flat, an unknown then follows its push. This term vanishes at the solution.
         damped = jacobian - np.diag(np.abs(found.pushes) / longest)
         change[free] = np.linalg.lstsq(damped[np.ix_(free, free)], -found.pushes[free])[0]
@@ -166,7 +153,8 @@ def _unrounded(boundary: Boundary, crossing: Any) -> Boundary:
 
 
 def _changed(unknowns: Unknowns, change: Floats) -> Unknowns:
-    (reweighting, moves), one = change[:-1].reshape(2, -1), unknowns.weights[0] ** 0
+    reweighting, moves = change[:-1].reshape(2, -1)
+    one = unknowns.weights[0] ** 0  # makes the chance a long number
     weights = unknowns.weights + unknowns.weights * np.expm1(reweighting)
     return Unknowns(
         weights / weights.sum(), unknowns.alpha + unknowns.alpha * moves, one * change[-1] + unknowns.skip

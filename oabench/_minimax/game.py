@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 LONG_DIGITS = 15  # that are shown of long numbers found to a tolerance
 DECISIVE_SHARE = 0.75  # of the value, for the first batch's cost
+WITHOUT_DATA = "The rule ignores the data."
 
 
 @frozen
@@ -148,7 +149,7 @@ def _tidy(values: Floats) -> list[float]:
 
 def derivation(worst_prior: Atoms, rule_prior: Atoms | None, shrunk: bool, skip: float) -> str:
     if rule_prior is None:
-        return "The rule ignores the data."
+        return WITHOUT_DATA
     on_t = isinstance(rule_prior.atoms[0], EffectAtom)
     text = "The thresholds are those of the " + ("best rule on the t statistic" if on_t else "Bayes rule")
     if rule_prior == worst_prior:

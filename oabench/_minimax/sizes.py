@@ -117,10 +117,10 @@ class Search:
         self.least, self.tolerance = min(2, *problem.sizes), problem.tolerance or DEFAULT_TOLERANCE
         # With one variance, in invariant units, only the batches' shares count.
         by_shares = len(set(problem.variances or ())) == 1 and problem.largest_variance is None
-        self.fine_total = max(FINE_PACKETS * by_shares, self.total)
+        self.fine_total = max(FINE_PACKETS, self.total) if by_shares else self.total
 
     def _first_cost(self, problem: Problem, prior: Atoms) -> float:
-        """What the criterion adds to the risk under a game's `prior`."""
+        """The first batch's cost at the largest harm, less what the risk under a game's `prior` has of it."""
         if problem.criterion != "avoidable":
             return 0.0
         places, *_, weights = np.array(prior.atoms, dtype=float).T
@@ -164,9 +164,8 @@ class Search:
             next(ticks, None)
             trial, step = self.trial(now := sizes(logs)), max(STEP, 2 / min(now))
             moved = np.array([trial.near(sizes(logs + step * axis)) for axis in np.eye(len(logs))])
-            return trial.value / unit + max(trial.gap / unit - self.tolerance, 0), (
-                moved - trial.value
-            ) / step / unit
+            unclosed = max(trial.gap / unit - self.tolerance, 0)  # a game's value may be this much higher
+            return trial.value / unit + unclosed, (moved - trial.value) / step / unit
 
         unit, start = float(self.problem.units.income), GROWTH * (knots[:-1] / knots[-1] - 1)
         options = {"gtol": 3 * self.tolerance, "ftol": self.tolerance / 3, "maxfun": MOST_TRIALS, "maxls": 5}

@@ -42,7 +42,8 @@ class Discretiser:
                 "The density's ranges are too wide for this many packets. Narrow beta or alpha, use fewer "
                 "and larger packets, or give atoms."
             )
-        places, self.height = np.linspace(*effects, SCAN_EFFECTS), 1.0
+        self.height = 1.0  # `_pdf` divides by it, so it is set before the scan that finds it
+        places = np.linspace(*effects, SCAN_EFFECTS)
         sample = self._pdf(places, np.unique(np.linspace(self.low, self.high, SCAN_VARIANCES))[:, None])
         if not sample.any():
             raise InputError("pdf is 0 all over its ranges. Narrow them to where it has mass.")

@@ -46,9 +46,9 @@ def problem_from_dict(table: Mapping[str, Any]) -> Problem:
 def _table(where: str, value: object, known: Collection[str]) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
         raise InputError(f"{where} must be a table, with keys from: {', '.join(known)}.")
-    for key in value.keys() & fields_dict(Problem).keys() - set(known):
+    if misplaced := [key for key in value if key in fields_dict(Problem) and key not in known]:
         raise InputError(
-            f"Unknown key {key!r} in {where}. Move it to the top of the file, above every table."
+            f"Unknown key {misplaced[0]!r} in {where}. Move it to the top of the file, above every table."
         )
     known_keys(where, value, known)
     return value

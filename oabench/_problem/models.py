@@ -67,7 +67,8 @@ class Model:
 
     def parameters(self, given: Parameters) -> Parameters:
         keys = given.to_dict()
-        if ("rate" in keys) != (RateAtom in self.priors or Beta in self.priors) and keys:
+        on_counts = Beta in self.priors
+        if keys and ("rate" in keys) != on_counts:
             wanted = "alpha, or mean and variance" if "rate" in keys else "rate"
             raise InputError(f"The model of {self.name} has no range of {next(iter(keys))}. Give {wanted}.")
         if not self.one_variance:

@@ -11,6 +11,14 @@ from oabench._problem.units import Units
 from oabench_backends.numerics.types import Real
 
 Range = tuple[float, float]
+RIVALS = (
+    ("alpha", "effect"),
+    ("effect", "mean"),
+    ("alpha", "mean"),
+    ("beta", "variance"),
+    ("alpha", "variance"),
+    ("beta", "mean"),
+)
 
 
 def as_given(numbers: Real | Iterable[Real] | None) -> Any:
@@ -42,17 +50,10 @@ class Parameters:
             object.__setattr__(self, key, interval(key, value))
             for end in getattr(self, key):
                 moderate(key, end, above_zero=key in ("beta", "variance"))
-        for rivals in (
-            "alpha effect",
-            "effect mean",
-            "alpha mean",
-            "beta variance",
-            "alpha variance",
-            "beta mean",
-        ):
-            if given.keys() >= set(rivals.split()):
+        for one, other in RIVALS:
+            if one in given and other in given:
                 raise InputError(
-                    f"{rivals.replace(' ', ' and ')} cannot both be given. "
+                    f"{one} and {other} cannot both be given. "
                     "Use alpha or effect with beta, or mean or effect with variance."
                 )
         if self.rate and (len(given) > 1 or not 0 <= self.rate[0] <= self.rate[1] <= 1):

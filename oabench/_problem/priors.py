@@ -1,4 +1,4 @@
-"""Priors on the challenger's mean and variance."""
+"""Priors on the challenger's mean and variance, or on its rate."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping

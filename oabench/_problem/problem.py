@@ -118,7 +118,10 @@ class Problem(Settings):
 
     @property
     def _forcing_key(self) -> str:
-        return "incumbent" if self.incumbent != "known" else "criterion" * (self.criterion == "avoidable")
+        """That which forces the first batch, if any does."""
+        if self.incumbent != "known":
+            return "incumbent"
+        return "criterion" if self.criterion == "avoidable" else ""
 
     @cached_property
     def settings(self) -> Settings:
@@ -152,9 +155,8 @@ class Problem(Settings):
         if self.baseline is not None:
             return CountSchedule.in_items(self.sizes, self.baseline)
         if self.outcome == "bernoulli":
-            return TwoCountSchedule.in_items(
-                self.sizes, 2 if isinstance(self.prior, BetaPair) and self.prior.differ else 1
-            )
+            halves = 2 if isinstance(self.prior, BetaPair) and self.prior.differ else 1
+            return TwoCountSchedule.in_items(self.sizes, halves)
         if self.split is not None and self.ship_from is not None:
             splits = self.split if isinstance(self.split, tuple) else (self.split,) * (self.batches - 1)
             return ControlSchedule.split_by(self.sizes, splits, self.ship_from)
@@ -170,8 +172,10 @@ class Problem(Settings):
     def variances(self) -> tuple[float, float] | None:
         """The least and the greatest that the prior and the parameters name, in the problem's units."""
         named = [float(atom[1]) for atom in getattr(self.prior, "atoms", ()) if len(atom) == 3]
-        named += (self.ranges.beta or self.ranges.variance or ()) if self.ranges else ()
-        named += [1.0] * (isinstance(self.prior, Normal) or (self.model.one_variance and not named))
+        if ranges := self.ranges:
+            named += ranges.beta or ranges.variance or ()
+        if isinstance(self.prior, Normal) or (self.model.one_variance and not named):
+            named.append(1.0)
         return (min(named), max(named)) if named else None
 
     @property
@@ -202,13 +206,9 @@ class Problem(Settings):
 
 
 def _plain(value: Any) -> Any:
-    return (
-        tuple(map(float, value))
-        if isinstance(value, tuple)
-        else value
-        if isinstance(value, int)
-        else float(value)
-    )
+    if isinstance(value, tuple):
+        return tuple(map(float, value))
+    return value if isinstance(value, int) else float(value)
 
 
 def _batches(batches: Any, packets: Any) -> tuple[int, int | tuple[int, ...]]:

@@ -1,6 +1,7 @@
 """A solution checked on a second backend."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from attrs import astuple, frozen
@@ -9,12 +10,13 @@ from oabench._errors import InputError
 from oabench._output.numbers import with_error
 from oabench._output.results import Result
 from oabench._output.text import counted
-from oabench._solver.counts import limit_gap
 from oabench._solver.rule import Rule
 from oabench._solver.rule.table import likely_variances
 from oabench._solver.solution import Solution, solve
 from oabench_backends.contract import Backend, Number
 from oabench_backends.model.boundaries import Boundary, Threshold
+from oabench_backends.model.counts import Choices, CountSchedule, Limit
+from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Floats
 
 MOST_DOUBLE_DIGITS = 16
@@ -70,16 +72,15 @@ def cross_check(
     allowed = math.inf if solution.error is None or second.error is None else solution.error + second.error
     gap = _threshold_gap(solution.rule, second.rule)
     # The risk is stationary in the thresholds, so their errors go as the root of its own.
-    consistent = difference <= allowed and gap <= LEAST_GAP + (
-        10 * math.sqrt(allowed / size) if size else math.inf
-    )
+    allowed_gap = LEAST_GAP + 10 * math.sqrt(allowed / size) if size else math.inf
+    consistent = difference <= allowed and gap <= allowed_gap
     return Agreement(second.risk, second.error, second.backend, max(agreeing, 0), gap, consistent, digits)
 
 
 def _threshold_gap(one: Rule, other: Rule) -> float:
     schedule, gaps = one.problem.schedule, [0.0]
     if one.problem.outcome == "bernoulli":
-        return limit_gap(schedule, one.boundaries, other.boundaries, LIKELY)
+        return _limit_gap(schedule, one.boundaries, other.boundaries)
     variances = np.geomspace(*likely_variances(one), 9)[:, None]
     for k, pair in enumerate(zip(one.boundaries, other.boundaries, strict=True), start=1):
         n, t = schedule.used[k], schedule.information[schedule.lines(k)]
@@ -93,3 +94,17 @@ def _threshold_gap(one: Rule, other: Rule) -> float:
 
 def _thresholds(boundary: Boundary, q: Floats) -> Floats:
     return boundary.threshold(q) if isinstance(boundary, Threshold) else np.ravel(astuple(boundary))
+
+
+def _limit_gap(schedule: Schedule, one: Sequence[Boundary], other: Sequence[Boundary]) -> float:
+    """In standard deviations of the successes. For one arm, only where those are likely."""
+    gaps, rate = [0.0], float(schedule.baseline) if isinstance(schedule, CountSchedule) else 0.5
+    for n, *pair in zip(schedule.used[1:], one, other, strict=True):
+        sd = np.sqrt(n * rate * (1 - rate))
+        match pair:
+            case Limit(first), Limit(second):
+                scores = (np.array([first, second]) - n * rate) / sd
+                gaps.append(np.ptp(np.clip(scores, -LIKELY, LIKELY)))
+            case Choices() as first, Choices() as second:
+                gaps.append(np.abs(first.limits / 2 - second.limits / 2).max() / sd)
+    return float(max(gaps))

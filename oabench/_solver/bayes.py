@@ -41,14 +41,19 @@ def risks(
     solver.require(schedule.model)
     if certain := _without_doubt(schedule, prior, solver.digits):
         return Estimate(certain.values, certain.error, lambda: certain.extra)
+    job = Job(schedule, prior, solver.tolerance, None, solver.digits, solver.grid, solver.reduce, forced)
+    best = best_pass(solver, job)
+    return Estimate(best.values, best.error, lambda: _by_odds(best.extra.boundaries(), schedule, prior))
+
+
+def best_pass(solver: Solver, job: Job) -> Estimate[Pass]:
+    """The two risks, and the backward pass that met the tolerance."""
 
     def evaluate(steps: Backward) -> Outcome[Pass]:
-        found = backward(steps, len(schedule))
+        found = backward(steps, len(job.schedule))
         return Outcome.of(found, [found.stop, found.go])
 
-    job = Job(schedule, prior, solver.tolerance, None, solver.digits, solver.grid, solver.reduce, forced)
-    best = refine(job, solver.backward(job), evaluate)
-    return Estimate(best.values, best.error, lambda: _by_odds(best.extra.boundaries(), schedule, prior))
+    return refine(job, solver.backward(job), evaluate)
 
 
 def _by_odds(rule: list[Boundary], schedule: Schedule, prior: Prior) -> list[Boundary]:
@@ -69,13 +74,11 @@ def invariant_prior(problem: Problem, tolerance: float) -> Prior:
         return Conjugate(prior.mean, prior.kappa, prior.shape, prior.scale)
     if isinstance(prior, Normal):
         return Gaussian(prior.mean, prior.sd)
-    if isinstance(prior, Beta | BetaPair):
-        arms = (
-            [prior] * (1 + (problem.incumbent == "unknown"))
-            if isinstance(prior, Beta)
-            else [prior.first, prior.second]
-        )
-        return Betas([arm.a for arm in arms], [arm.b for arm in arms])
+    if isinstance(prior, Beta):
+        arms = 2 if problem.incumbent == "unknown" else 1
+        return Betas([prior.a] * arms, [prior.b] * arms)
+    if isinstance(prior, BetaPair):
+        return Betas([prior.first.a, prior.second.a], [prior.first.b, prior.second.b])
     if isinstance(prior, Density):
         from oabench._problem.density import discretise
 
@@ -112,5 +115,6 @@ def _without_doubt(schedule: Schedule, prior: Prior, digits: int | None) -> Esti
 
         values, rounding = [lasting(risk, digits + 5) for risk in losses], 10.0 ** -(digits + 5)
     else:
-        values, rounding = list(map(float, losses)), 1e-9 if isinstance(prior, Continuous) else 4e-16
+        values = list(map(float, losses))
+        rounding = 1e-9 if isinstance(prior, Continuous) else 4e-16
     return Estimate(values, rounding * float(abs(mean)), rule)

@@ -137,7 +137,8 @@ def index(
         value, error = _first_boundary(
             evolve(solver, tolerance=0.9 * solver.tolerance), schedule, known_variance
         )
-        error += solver.tolerance / 10 * (len(schedule) - 1 != horizon)
+        if len(schedule) - 1 != horizon:  # later plays were cut off
+            error += solver.tolerance / 10
     return Index(
         value=value,
         error=error,

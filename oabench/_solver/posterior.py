@@ -1,8 +1,7 @@
 """The posterior at a state: λ(θ | x, s) = f̃(x, s | θ)·λ(θ)/P̃(x, s), as in (10)."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -88,8 +87,8 @@ def updated(prior: Prior, state: State) -> tuple[Prior, float]:
             weights, log_sum = _reweighted(weight, state.log_likelihood(alpha_, beta_, beta_[0]))
             return Points(alpha, beta, weights), log_sum + state.log_null(beta_[0])
         case Continuous(points):
-            finer: Callable[[float], Any] = lambda fineness: updated(points(fineness), state)[0]  # noqa: E731
-            return Continuous(finer), updated(points(DENSITY_FINENESS), state)[1]
+            finer = Continuous(lambda fineness: cast(Points, updated(points(fineness), state)[0]))
+            return finer, updated(points(DENSITY_FINENESS), state)[1]
         case Gaussian():
             given = float(prior.mean), float(prior.sd)
             found = Gaussian(float(kernels.normal_mean(x, t, *given)), float(kernels.normal_sd(t, given[1])))
@@ -97,15 +96,13 @@ def updated(prior: Prior, state: State) -> tuple[Prior, float]:
         case Conjugate():
             return _conjugate(prior, state)
         case Effects(effect, weight):
-            return Effects(
-                effect, _reweighted(weight, _t_likelihoods(np.array(effect, dtype=float), state))[0]
-            ), math.nan
+            weights, _ = _reweighted(weight, _t_likelihoods(np.array(effect, dtype=float), state))
+            return Effects(effect, weights), math.nan
         case Rates(rate, weight):
             from scipy.stats import binom
 
-            return Rates(
-                rate, _reweighted(weight, binom.logpmf(x, n, np.array(rate, dtype=float)))[0]
-            ), math.nan
+            weights, _ = _reweighted(weight, binom.logpmf(x, n, np.array(rate, dtype=float)))
+            return Rates(rate, weights), math.nan
     assert isinstance(prior, Betas)
     seen = [(x, n - x)] if len(prior.a) == 1 else [(x, count - x), (s, n - count - s)]
     a, b = np.array([prior.a, prior.b], dtype=float) + np.transpose(seen)
@@ -123,10 +120,8 @@ def _reweighted(weight: Any, log_likelihood: Any) -> tuple[list[float], float]:
 def _conjugate(prior: Conjugate, state: State) -> tuple[Conjugate, float]:
     from oabench_backends.host.special_kernels import log_conjugate_evidence
 
-    (t, n, x, s, _), (mean, kappa, shape, scale) = (
-        state,
-        map(float, (prior.mean, prior.kappa, prior.shape, prior.scale)),
-    )
+    t, n, x, s, _ = state
+    mean, kappa, shape, scale = map(float, (prior.mean, prior.kappa, prior.shape, prior.scale))
     if not t:
         return prior, 0.0
     precision = kernels.posterior_kappa(kappa, t)

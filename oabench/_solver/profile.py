@@ -113,8 +113,6 @@ def shown_ranges(rule: Rule) -> tuple[Range, Range]:
         return given.rate or (0, 1), given.rate or (0.2, 0.8)
     variances = given.beta or given.variance or problem.variances or (float(units.variance),) * 2
     reach = STANDARD_ERRORS * problem.schedule.effect_scale
-    (low, high), unit = (
-        given.effect or (-reach, reach),
-        float(units.mean) * (variances[1] / float(units.variance)) ** 0.5,
-    )
+    low, high = given.effect or (-reach, reach)
+    unit = float(units.mean) * (variances[1] / float(units.variance)) ** 0.5
     return given.alpha or given.mean or (low * unit, high * unit), variances

@@ -15,7 +15,7 @@ from oabench_backends.progress import tracked
 
 Extra = TypeVar("Extra")
 Steps = TypeVar("Steps", bound=Backward | Forward)
-SAFETY = 3
+SAFETY = 3  # times the change between two refinements, for an error
 
 
 @memory_explained()
@@ -69,7 +69,9 @@ def refine(
     while steps := _finer(refinements, coarse):
         fine = coarse if coarse and steps is before else evaluate(steps)
         values, before = fine.values, steps
-        allowed = job.tolerance * (float(values[-1] if job.forced else min(values)) / 2 if job.digits else 1)
+        allowed = job.tolerance
+        if job.digits:  # they are relative to the risk that counts
+            allowed *= float(values[-1] if job.forced else min(values)) / 2
         if not (job.grid or job.digits) and steps.floor > allowed:
             error = steps.floor
             break

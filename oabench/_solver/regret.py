@@ -83,22 +83,19 @@ def _profile(
         ]
 
     def block(points: Indices) -> tuple[float | None, list[Any]]:
+        """The error; and the regrets, the chances of stopping and of shipping, and the challenger's share."""
         given = [[column[i] for i in points] if solver.digits else column[points] for column in scaled]
         found = regrets(solver, schedule, rule.boundaries, given[0], given[1], skip, chances_count)
-        values = [units.in_income(value) for value in found.values] if solver.digits else None
-        columns = [
-            np.array(values) if values else np.maximum(np.array(found.values, float), 0) * float(units.income)
-        ]
+        if solver.digits:
+            values = np.array([units.in_income(value) for value in found.values])
+        else:
+            values = np.maximum(np.array(found.values, float), 0) * float(units.income)
         if not (chances_count and (course := found.extra)):
-            return found.error, [*columns, None, None, None]
+            return found.error, [values, None, None, None]
         astray = np.clip(course.astray @ schedule.share, 0, 1)
         share = (1 - skip) * np.where(schedule.effects(*map(np.asarray, given)) > 0, 1 - astray, astray)
-        return found.error, [
-            *columns,
-            _at_each_stage(course.stopped_by, skip),
-            _at_each_stage(course.shipped_by, 0.0),
-            share,
-        ]
+        stops, ships = _at_each_stage(course.stopped_by, skip), _at_each_stage(course.shipped_by, 0.0)
+        return found.error, [values, stops, ships, share]
 
     # Points of one variance share their passes, so they stay together.
     order = np.lexsort((means.ravel(), variances.ravel()))

@@ -20,15 +20,7 @@ from oabench._solver.bayes import risks
 from oabench._solver.posterior import State, reads_s, updated
 from oabench_backends.model.control import ControlSchedule
 from oabench_backends.model.counts import TwoCountSchedule
-from oabench_backends.model.priors import (
-    Betas,
-    Conjugate,
-    Continuous,
-    Gaussian,
-    Points,
-    Prior,
-    Rates,
-)
+from oabench_backends.model.priors import Betas, Conjugate, Continuous, Gaussian, Points, Prior, Rates
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.model.two_arms import TwoArmSchedule
 from oabench_backends.numerics.surrogate import at_points
@@ -37,17 +29,19 @@ from oabench_backends.progress import tracked
 
 FAINT = 1e-60  # a weight that adds nothing to a risk, and does not underflow
 EVIDENCE_TOLERANCE = 1e-9  # relative
-SOLVE_SHARE = 0.2  # of the tolerance. Interpolation can triple the solves' errors, and has the rest.
+INTERPOLATION_GAIN = 3  # the most by which it multiplies the solves' errors
+SOLVE_SHARE = 0.2  # of the tolerance. Interpolation has what their errors leave.
 
 
 class Remainder:
     """The batches after stage k."""
 
     def __init__(self, problem: Problem, prior: Prior, solver: Solver, k: int, count: int | None) -> None:
-        self.problem, self.prior, self.k, self.tolerance = problem, prior, k, solver.tolerance
-        self.count, self.is_gaussian, self.error = count, problem.outcome == "gaussian", 0.0
+        self.problem, self.prior, self.solver, self.k, self.count = problem, prior, solver, k, count
+        self.tolerance, self.left = solver.tolerance, problem.batches - k
+        self.is_gaussian = problem.outcome == "gaussian"
         self.scale = math.sqrt(sum(problem.sizes[k:]) / sum(problem.sizes)) if self.is_gaussian else 1.0
-        self.solver, self.left = solver, problem.batches - k
+        self.error = 0.0  # the largest of any solve so far
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -101,13 +95,15 @@ class Remainder:
         """Columns for the three actions and log P̃, and the actions' error."""
         distinct, copies = np.unique(points * [1, reads_s(self.problem)], axis=0, return_inverse=True)
         if self.is_gaussian:
-            values, added = at_points(self._solved, distinct, (1 - 3 * SOLVE_SHARE) * self.tolerance)
+            values, added = at_points(
+                self._solved, distinct, (1 - INTERPOLATION_GAIN * SOLVE_SHARE) * self.tolerance
+            )
         else:
             values, added = self._solved(distinct), 0.0
         logs = self._log_evidence(points) if with_evidence else 0 * copies
-        return np.column_stack([np.abs(values)[copies], logs]), added + (
-            3 if added else 1 if self.count is None else 2
-        ) * self.error
+        solves = 1 if self.count is None else 2  # whose errors add in one value
+        error = added + (INTERPOLATION_GAIN if added else solves) * self.error
+        return np.column_stack([np.abs(values)[copies], logs]), error
 
 
 class GaussianArms(Remainder):

@@ -15,9 +15,7 @@ from oabench._problem.settings import DEFAULT_TOLERANCE, Overrides, Solver
 from oabench._solver.bayes import bayes, invariant_prior
 from oabench._solver.rule import Rule
 from oabench_backends.contract import Number
-from oabench_backends.model.priors import (
-    Points,
-)
+from oabench_backends.model.priors import Points
 
 if TYPE_CHECKING:  # a solve needs neither
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from oabench._errors import ToleranceError
 from oabench._minimax.counts.mixtures import Pool, Round
-from oabench._minimax.game import Game, first_batch_note
+from oabench._minimax.game import WITHOUT_DATA, Game, first_batch_note
 from oabench._minimax.region import Region
 from oabench._minimax.worst_case import worst_case
 from oabench._problem.priors import Atoms, RateAtom
@@ -77,7 +77,8 @@ class CountBracket:
                 self.aim *= 10
 
     def _checked(self, rule: Rule, priors: list[tuple[Floats, Floats]]) -> Game:
-        solver, self.upper = evolve(self.solver, tolerance=self.aim), self._worst(rule)
+        solver = evolve(self.solver, tolerance=self.aim)
+        self.upper = self._worst(rule)
         for rates, weights in priors:
             risk = bayes(solver, self.schedule, Rates(rates.tolist(), weights.tolist()))
             least = risk.values[1] if self.problem.forced else min(risk.values)
@@ -95,25 +96,22 @@ class CountBracket:
             first_batch_note(cost, self.upper) if self.found and self.problem.criterion == "regret" else (),
             solver.backend,
             solver.quadrature,
-            DERIVATION if self.found else "The rule ignores the data.",
+            DERIVATION if self.found else WITHOUT_DATA,
         )
 
     def _worst(self, rule: Rule) -> float:
-        unit = self.schedule.sd / self.schedule.remaining[0]
+        unit = self.schedule.standard_error
 
         def criterion(alpha: Floats, _: Floats, tolerance: float) -> tuple[Floats, float]:
             rates = np.clip(self.baseline + unit * alpha, *self.range).tolist()
-            solver, known = (
-                evolve(self.solver, tolerance=max(tolerance, self.aim)),
-                [self.baseline] * len(rates),
-            )
+            solver = evolve(self.solver, tolerance=max(tolerance, self.aim))
+            known = [self.baseline] * len(rates)
             found = regrets(solver, self.schedule, rule.boundaries, rates, known, rule.skip_probability)
             return np.array(found.values), found.error or 0.0
 
         low, high = ((rate - self.baseline) / unit for rate in self.range)
-        return worst_case(
-            criterion, Region((low, high)), self.aim, self.lower if self.found else math.inf
-        ).upper
+        lower = self.lower if self.found else math.inf
+        return worst_case(criterion, Region((low, high)), self.aim, lower).upper
 
     def _without_data(self) -> tuple[float, list[float], list[tuple[Floats, Floats]]]:
         """It is the minimax rule if all rates lie on one side of the baseline."""
@@ -126,10 +124,8 @@ class CountBracket:
     ) -> tuple[float, list[float], list[tuple[Floats, Floats]]]:
         """The chance of skipping, the limits, and the prior: with neighbouring atoms merged, and as it is."""
         tried = np.array([trial.limits is not None for trial in found.trials])
-        rules, weights = (
-            [trial.limits for trial in found.trials if trial.limits is not None],
-            found.weights[tried],
-        )
+        rules = [trial.limits for trial in found.trials if trial.limits is not None]
+        weights = found.weights[tried]
         limits = self._without_data()[1]
         if rules:
             limits = blended(

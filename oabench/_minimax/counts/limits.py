@@ -32,12 +32,11 @@ GAPS = (400, 0.001), (300_000, 0.015), (np.inf, 1e9)
 class Limits:
     """`limits` are the fewest successes with which to go on at each look; or, if lower is better, the most.
 
-    `worst_loss` is in successes, at `worst_rate`. No whole limits that never fall lose less than `lower`.
+    `worst_loss` is in successes. No whole limits that never fall lose less than `lower`.
     """
 
     limits: tuple[int, ...]
     worst_loss: float
-    worst_rate: float
     lower: float
 
 
@@ -45,17 +44,16 @@ def best_limits(sizes: Sequence[int], baseline: float, higher: bool, fixed: Sequ
     """For batches of these `sizes`, with a look after each but the last. The first limits may be `fixed`."""
     problem = _problem(sizes, baseline, higher)
     schedule, solver = game_schedule(problem), Solver.of(Settings(backend="numpy"), problem.units)
-    pool, used = Pool(solver, schedule, (0.0, 1.0), WIDTH, DEGREE), np.array(schedule.used[1:], dtype=np.intp)
+    pool = Pool(solver, schedule, (0.0, 1.0), WIDTH, DEGREE)
+    used = np.array(schedule.used[1:], dtype=np.intp)
     allowed = np.array([np.full(len(used), -1), used])
     allowed[:, : len(fixed)] = np.clip(_above(fixed, used, higher), -1, used[: len(fixed)])
     best, lower = _search(pool, allowed, len(fixed))
     assert best.limits is not None
     rates = pool.rates(pool.peaks(best.values)[0])
     losses = pool.criterion(best.limits, rates)[0]
-    limits, rate = best.limits + 1 if higher else used - best.limits - 1, float(rates[losses.argmax()])
-    return Limits(
-        tuple(limits.tolist()), float(losses.max()), rate if higher else 1 - rate, lower / (1 + LADDER)
-    )
+    limits = best.limits + 1 if higher else used - best.limits - 1
+    return Limits(tuple(limits.tolist()), float(losses.max()), lower / (1 + LADDER))
 
 
 def stop_chances(
@@ -124,7 +122,8 @@ def _rising(allowed: Indices, used: Indices) -> Indices:
 
 def _halves(pool: Pool, found: Round, allowed: Indices) -> list[Indices]:
     """Each leaves out some rule of the mixture. The mixture's limits, rounded, are a candidate too."""
-    limits, stops = (np.array([getattr(trial, key) for trial in found.trials]) for key in ("limits", "stops"))
+    limits = np.array([trial.limits for trial in found.trials])
+    stops = np.array([trial.stops for trial in found.trials])
     if len(limits) == 1:
         return []
     mean = found.weights @ limits

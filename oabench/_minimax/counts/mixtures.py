@@ -66,7 +66,7 @@ class Pool:
         self, solver: Solver, schedule: CountSchedule, rates: tuple[float, float], width: float, degree: int
     ) -> None:
         self.solver, self.schedule, self.range = solver, schedule, rates
-        self.baseline, self.unit = float(schedule.baseline), schedule.sd / schedule.remaining[0]
+        self.baseline, self.unit = float(schedule.baseline), schedule.standard_error
         low, high = np.arcsinh((np.array(rates) - self.baseline) / self.unit)
         sides = [np.linspace(a, b, 1 + math.ceil((b - a) / width)) for a, b in pairwise([low, 0, high])]
         self.panels = Panels(np.union1d(*sides), degree)
@@ -136,8 +136,8 @@ class Pool:
         while True:
             response, risk = self.respond(prior, ladder, allowed)
             lower, best = max((lower, best), (risk, prior), key=lambda pair: pair[0])
-            known = response in trials
-            trials += [response] * (not known)
+            if not (known := response in trials):
+                trials.append(response)
             values = np.array([trial.values + ladder * trial.on_ladder for trial in trials])
             weights, chances = _solved(
                 np.column_stack([self.panels.interpolant(own)(places) for own in values])

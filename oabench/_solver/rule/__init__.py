@@ -19,13 +19,13 @@ from oabench._output.text import counted
 from oabench._problem.file import problem_from_dict
 from oabench._problem.problem import Problem
 from oabench._problem.units import Units
-from oabench._solver import counts
 from oabench._solver.rule.actions import Actions, fits, sds
 from oabench._solver.rule.format import boundaries_from_dict, boundaries_to_dict
 from oabench._solver.rule.table import rule_rows, rule_text
 from oabench_backends.capabilities import Feature
 from oabench_backends.model.boundaries import Function, Level
 from oabench_backends.model.control import Band
+from oabench_backends.model.counts import CountSchedule, Limit
 from oabench_backends.numerics.types import Floats
 
 if TYPE_CHECKING:
@@ -61,10 +61,8 @@ class Rule(Actions, Picture):
         >>> oa.Rule.from_cutoffs(oa.Problem(batches=4, packets=5), [-1, -0.5, 0]).continue_above_x[0]
         -0.5
         """
-        if (
-            not isinstance(problem, Problem)
-            or problem.incumbent == "unknown"
-            or problem.outcome != "gaussian"
+        if not (
+            isinstance(problem, Problem) and problem.schedule.model in (Feature.ONE_ARM, Feature.CONTROL)
         ):
             raise InputError(
                 "Cutoffs need a Problem with Gaussian outcomes, and a known or concurrent incumbent."
@@ -90,7 +88,14 @@ class Rule(Actions, Picture):
         >>> oa.Rule.from_limits(problem, [3]).continues(1, [3, 4]).tolist()
         [False, True]
         """
-        return cls(problem, 0.0, counts.limits_for(problem, continue_above))
+        if not (isinstance(problem, Problem) and isinstance(problem.schedule, CountSchedule)):
+            raise InputError('Limits need a Problem with outcome = "bernoulli" and a baseline.')
+        limits = zip(
+            _by_look("continue_above", continue_above, "limit", problem),
+            problem.schedule.used[1:],
+            strict=True,
+        )
+        return cls(problem, 0.0, [Limit(min(max(limit, -1.0), float(n))) for limit, n in limits])
 
     @classmethod
     def from_function(
@@ -174,12 +179,17 @@ def load_rule(path: PathLike) -> Rule:
         raise InputError(f"{path}: {error}") from None
 
 
-def _cutoffs(key: str, given: Iterable[float] | None, problem: Problem) -> list[float]:
+def _by_look(key: str, given: Iterable[float] | None, noun: str, problem: Problem) -> list[float]:
+    """A number for each look. It may be infinite."""
     values = listed(given)
     if values is None or len(values) != problem.batches - 1:
-        raise InputError(f"{key} must list {counted(problem.batches - 1, 'cutoff')}: one for each look.")
-    z = [value if value in (-math.inf, math.inf) else finite(key, value) for value in values]
-    return list(map(float, z * sds(problem, problem.units)))
+        raise InputError(f"{key} must list {counted(problem.batches - 1, noun)}: one for each look.")
+    return [value if value in (-math.inf, math.inf) else finite(key, value) for value in values]
+
+
+def _cutoffs(key: str, given: Iterable[float] | None, problem: Problem) -> list[float]:
+    """In x."""
+    return list(map(float, _by_look(key, given, "cutoff", problem) * sds(problem, problem.units)))
 
 
 def _chance(function: Callable[..., Any], units: Units, k: int, x: Floats, s: Floats) -> Floats:

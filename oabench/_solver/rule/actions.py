@@ -16,7 +16,7 @@ from oabench._problem.settings import Settings
 from oabench._problem.units import Units
 from oabench._solver import counts
 from oabench_backends.host import kernels
-from oabench_backends.model.boundaries import Boundary, Cone, Function, Level, margin
+from oabench_backends.model.boundaries import Boundary, Cone, Curve, Function, Level, Odds, Shrunk, margin
 from oabench_backends.model.control import Band, ControlSchedule
 from oabench_backends.model.counts import Choices, CountSchedule, Limit, TwoCountSchedule
 from oabench_backends.model.schedule import Schedule
@@ -104,9 +104,7 @@ class Actions:
         >>> rule.continues(1, [-0.6, -0.4]).tolist()
         [False, True]
         """
-        if s is None and not all(
-            isinstance(b, Level | Band | Switches | Limit | Choices) for b in self.boundaries
-        ):
+        if s is None and any(isinstance(b, Cone | Shrunk | Curve | Odds | Function) for b in self.boundaries):
             raise InputError("This rule reads s, the sum of squared deviations. Give it too.")
         state, elapsed = {"x": x, "s": 0.0 if s is None else s}, self.problem.schedule.elapsed
         chances = np.zeros(broadcast(k=k, **state)[0].shape)
@@ -233,9 +231,9 @@ class Actions:
         return self._in_sds(self.ship_above_x)
 
     def _in_sds(self, levels: tuple[float, ...] | None) -> tuple[float, ...] | None:
-        return levels and tuple(
-            (levels / (sds(self.problem, self.units) * float(self.units.income))).tolist()
-        )
+        if not levels:
+            return levels
+        return tuple((levels / (sds(self.problem, self.units) * float(self.units.income))).tolist())
 
     @property
     def continue_above_t(self) -> tuple[float, ...] | None:
@@ -256,12 +254,11 @@ def sds(problem: Problem, units: Units) -> Floats:
 
 def fits(boundary: Boundary, schedule: Schedule, k: int) -> bool:
     if isinstance(schedule, ControlSchedule):
-        may_ship, is_last = k >= schedule.ship_from, k == len(schedule) - 1
-        return isinstance(boundary, Band) and (
-            boundary.low == boundary.high
-            if is_last
-            else boundary.low <= boundary.high and (may_ship or boundary.high == math.inf)
-        )
+        if not isinstance(boundary, Band):
+            return False
+        if k == len(schedule) - 1:
+            return boundary.low == boundary.high
+        return boundary.low <= boundary.high and (k >= schedule.ship_from or boundary.high == math.inf)
     if isinstance(schedule, TwoArmSchedule):
         return isinstance(boundary, Switches) and (
             len(boundary.x) == k - 1 or (k, boundary.x) == (1, (math.inf,))

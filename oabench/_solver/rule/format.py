@@ -1,18 +1,20 @@
 """Boundaries in JSON's types."""
 
+import base64
 import math
+import zlib
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from attrs import asdict
 
 from oabench._checks import finite, positive, whole
 from oabench._errors import InputError
-from oabench._solver.counts import choices_from_dict, choices_to_dict
 from oabench_backends.model.boundaries import Boundary, Cone, Curve, Function, Level, Odds, Shrunk
 from oabench_backends.model.control import Band
-from oabench_backends.model.counts import Choices, Limit, TwoCountSchedule
+from oabench_backends.model.counts import LIMITS, Choices, Limit, TwoCountSchedule, row_count
 from oabench_backends.model.mixture import Mixture
 from oabench_backends.model.priors import Points
 from oabench_backends.model.schedule import Schedule
@@ -34,7 +36,7 @@ def _to_dict(boundary: Boundary, mixtures: list[Mixture]) -> dict[str, Any]:
             "A rule made from a function is code, and cannot be saved. Keep the function instead."
         )
     if isinstance(boundary, Choices):
-        return choices_to_dict(boundary)
+        return _choices_to_dict(boundary)
     if isinstance(boundary, Odds):
         table = {
             "edges": list(boundary.edges),
@@ -71,7 +73,7 @@ def _from_dict(stored: Any, mixtures: list[Mixture], schedule: Schedule, k: int)
         case {"kind": "limit", "x": x, **rest} if not rest:
             return Limit(finite("x", x))
         case {"kind": "choices", **rest} if isinstance(schedule, TwoCountSchedule):
-            if choices := choices_from_dict(rest, schedule, k):
+            if choices := _choices_from_dict(rest, schedule, k):
                 return choices
         case {"kind": "band", "low": low, "high": high, **rest} if not rest:
             return Band(_extended("low", low), _extended("high", high))
@@ -95,14 +97,10 @@ def _table(stored: dict[Any, Any], key: str) -> tuple[tuple[float, ...], int, tu
     """The edges, the degree and the values of piecewise polynomials."""
     match stored.get("edges"), stored.get("degree"), stored.get(key):
         case [_, _, *_] as given, degree, [*values] if len(stored) == 3:
-            edges, degree = (
-                tuple(finite("edges", edge) for edge in given),
-                whole("degree", degree, 1, MOST_DEGREE),
-            )
-            if (
-                all(low < high for low, high in pairwise(edges))
-                and len(values) == (len(edges) - 1) * degree + 1
-            ):
+            edges = tuple(finite("edges", edge) for edge in given)
+            degree = whole("degree", degree, 1, MOST_DEGREE)
+            rising = all(low < high for low, high in pairwise(edges))
+            if rising and len(values) == (len(edges) - 1) * degree + 1:
                 return edges, degree, tuple(finite(key, value) for value in values)
     raise _damaged(stored)
 
@@ -122,3 +120,29 @@ def _damaged(stored: Any) -> InputError:
 
 def _extended(key: str, value: object) -> float:
     return float(value) if isinstance(value, str) and value in ("inf", "-inf") else finite(key, value)
+
+
+def _choices_to_dict(choices: Choices) -> dict[str, Any]:
+    """A limit differs little from the one before it, so their differences pack well."""
+    by_half = choices.limits.reshape(-1, choices.halves).T
+    steps = np.ascontiguousarray(np.diff(by_half, prepend=LIMITS.type(0)), LIMITS)
+    packed = zlib.compress(steps.view(np.uint8).reshape(-1, LIMITS.itemsize).T.tobytes(), 4)
+    opening = {} if choices.opening is None else {"opening": choices.opening}
+    return {"kind": "choices", **opening, "limits": base64.b64encode(packed).decode()}
+
+
+def _choices_from_dict(stored: dict[Any, Any], schedule: TwoCountSchedule, k: int) -> Choices | None:
+    """None if it is damaged."""
+    size, unpacker = row_count(k, schedule.halves) * LIMITS.itemsize, zlib.decompressobj()
+    try:
+        planes = unpacker.decompress(base64.b64decode(stored["limits"], validate=True), size + 1)
+    except (KeyError, TypeError, ValueError, zlib.error):
+        return None
+    is_whole = unpacker.eof and len(planes) == size
+    keys = {"limits", "opening"} if k == 1 else {"limits"}
+    openings = [0.5] if schedule.halves == 1 else [0, 0.5, 1]
+    if not is_whole or stored.keys() != keys or stored.get("opening", 0.5) not in openings:
+        return None
+    steps = np.frombuffer(planes, np.uint8).reshape(LIMITS.itemsize, -1).T.copy().view(LIMITS)
+    limits = np.cumsum(steps.reshape(schedule.halves, -1), axis=1).astype(LIMITS)
+    return Choices(k, stored.get("opening"), limits.T.tobytes())

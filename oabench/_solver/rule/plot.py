@@ -43,14 +43,13 @@ def draw_rule(axes: Axes, rule: Actions) -> None:
 def _by_batch(axes: Axes, rule: Actions) -> None:
     columns, batches = by_batch(rule), np.arange(1, rule.problem.batches)
     if "ship_above_z" in columns:
-        unit, curves = (
-            "z",
-            {"stop at or below": columns["continue_above_z"], "ship above": columns["ship_above_z"]},
-        )
+        unit = "z"
+        curves = {"stop at or below": columns["continue_above_z"], "ship above": columns["ship_above_z"]}
     else:
         name = next(iter(columns), "continue_above_x")
         income = "total income x" if rule.problem.outcome == "gaussian" else "successes"
-        unit, curves = "t statistic" if name.endswith("t") else income, {"go on above": columns.get(name, ())}
+        unit = "t statistic" if name == "continue_above_t" else income
+        curves = {"go on above": columns.get(name, ())}
     for label, values in curves.items():
         axes.plot(
             batches,
@@ -66,11 +65,8 @@ def _by_batch(axes: Axes, rule: Actions) -> None:
 
 def _in_the_plane(axes: Axes, rule: Actions, stages: Sequence[int]) -> None:
     """Each stage's boundary, where its states are likely."""
-    reach = (
-        REACH
-        * float(rule.units.income)
-        * np.sqrt(likely_variances(rule)[1] * rule.problem.schedule.information)
-    )
+    sds = np.sqrt(likely_variances(rule)[1] * rule.problem.schedule.information)
+    reach = REACH * float(rule.units.income) * sds
     for k, colour in zip(stages, shades := colours(len(stages), ordered=True), strict=True):
         squares = likely_squares(rule, k, POINTS)
         if isinstance(rule.boundaries[k - 1], Threshold):
@@ -119,9 +115,8 @@ def _choices(axes: Axes, rule: Actions) -> None:
     """Half way through, for a few ways to have shared the plays."""
     k = (len(rule.boundaries) + 1) // 2 + 1
     shares = sorted({min(max(round(k * part), 1), k - 1) for part in (0.1, 0.3, 0.5, 0.7, 0.9)})
-    for plays, colour in zip(
-        shares * (k <= len(rule.boundaries)), colours(len(shares), ordered=True), strict=False
-    ):
+    drawn = shares if k <= len(rule.boundaries) else []  # two plays leave no choice after one of each arm
+    for plays, colour in zip(drawn, colours(len(shares), ordered=True), strict=False):
         first, second = np.arange(plays + 1), np.arange(k - plays + 1)
         refusals = (1 - rule.chance_of_first(first[:, None], plays, second, k - plays)).sum(axis=0)
         axes.plot(

@@ -85,19 +85,21 @@ def _looks(rule: Actions) -> str:
         }.get(type(rule.boundaries[0]), ("Whether to go on depends on both x and s", "continues"))
         return f"{what}. Save the rule, and ask it with `{method}`."
     if rule.problem.outcome == "bernoulli":
-        limits = enumerate(
-            zip(rule.problem.schedule.used[1:], columns["continue_above_x"], strict=True), start=1
-        )
-        header = ["after batch", "items", "fewest successes to go on", "chance at just those"]
-        lines = [(k, f"{n:,}", f"{math.floor(x) + 1:,}", 1 - x % 1) for k, (n, x) in limits]
-        shown = 3 + any(line[3] < 1 for line in lines)
-        return _thinned(header[:shown], [line[:shown] for line in lines])
+        return _limits(rule.problem.schedule.used[1:], columns["continue_above_x"])
     names = ["continue_above_z", "ship_above_z"] if "ship_above_z" in columns else list(columns)[:1]
     units = float(rule.units.income) if names == ["continue_above_x"] else 1.0
     noise = DEFAULT_TOLERANCE * units  # which a threshold of 0 would show as its digits
     cells = ([0.0 if abs(cell) < noise else cell for cell in columns[name]] for name in names)
     rows = list(zip(range(1, rule.problem.batches), *cells, strict=True))
     return _thinned([HEADINGS[name] for name in ("batch", *names)], rows)
+
+
+def _limits(items: Sequence[int], limits: Sequence[float]) -> str:
+    header = ["after batch", "items", "fewest successes to go on", "chance at just those"]
+    looks = enumerate(zip(items, limits, strict=True), start=1)
+    rows = [(k, f"{n:,}", f"{math.floor(x) + 1:,}", 1 - x % 1) for k, (n, x) in looks]
+    shown = 4 if any(row[3] < 1 for row in rows) else 3  # whole limits need no chance
+    return _thinned(header[:shown], [row[:shown] for row in rows])
 
 
 def _thinned(header: list[str], rows: Sequence[Sequence[Any]]) -> str:
