@@ -14,35 +14,15 @@ from oabench_derivations.registry import CHECKS, FILES
 from oabench_derivations.simplest import simplest
 from oabench_derivations.symbols import M1, M2, D, K, M, S, U, X, Y, epsilon, k, m, n, s, t, u, x, y
 
-ABBREVIATIONS = {
-    **{
-        name: getattr(symbols, name)
-        for name in [
-            "X",
-            "Y",
-            "S",
-            "U",
-            "k",
-            "K",
-            "M1",
-            "M2",
-            "M",
-            "N",
-            "m",
-            "D",
-            "D_max",
-            "x",
-            "y",
-            "s",
-            "u",
-            "t",
-            "epsilon",
-            "alpha",
-            "beta",
-        ]
-    },
-    **{"m_prime": printed.m_prime, "D_prime": printed.D_prime, "n": k * M2, "C": printed.C, "c": printed.c},
-    **{"Delta": printed.Delta(X, Y)[1], "delta": printed.delta(x, y)},
+PAPER_SYMBOLS = "X Y S U k K M1 M2 M N m D D_max x y s u t epsilon alpha beta"
+ABBREVIATIONS = {name: getattr(symbols, name) for name in PAPER_SYMBOLS.split()} | {
+    "m_prime": printed.m_prime,
+    "D_prime": printed.D_prime,
+    "n": k * M2,
+    "C": printed.C,
+    "c": printed.c,
+    "Delta": printed.Delta(X, Y)[1],
+    "delta": printed.delta(x, y),
 }
 RELATED = {t: k / K, epsilon: 1 / K}
 LATER = "The rule takes the next batch with the chance sigma, and then earns `later` on average."

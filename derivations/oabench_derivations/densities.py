@@ -15,7 +15,9 @@ from sympy import (
     expand_log,
     factor_terms,
     gamma,
+    integrate,
     log,
+    oo,
     pi,
     solve,
     sqrt,
@@ -85,6 +87,13 @@ def half_line(integrand: Expr, variable: Expr) -> Expr:
     found = collect(slope, variable).match(power / variable - rate)
     power, rate = found[power], found[rate]
     return integrand.subs(variable, 1) * exp(rate) * gamma(power + 1) / rate ** (power + 1)
+
+
+def positive_part_conditions(density: Expr, value: Expr, mean: Expr) -> tuple[Expr, Expr, Expr]:
+    """What fixes E value⁺: its second derivative in the mean, and its value and slope at a mean of 0."""
+    centred = density.subs(mean, 0)
+    at_zero, slope = (integrate(weight * centred, (value, 0, oo)) for weight in (value, 1))
+    return density.subs(value, 0), at_zero, slope
 
 
 def without_constants(density: Expr, *variables: Expr) -> Expr:

@@ -1,4 +1,4 @@
-"""Every check that `oabench verify` runs, and every file that is emitted. A new topic adds a line to each."""
+"""Every check that `oabench verify` runs, and every file that is emitted. A new model is listed in both."""
 
 from oabench_derivations.check import Check
 from oabench_derivations.emit import Emitted

@@ -51,11 +51,8 @@ class Printer(CodePrinter):
 
     def power(self, base: Expr, exponent: Expr) -> str:
         operands = [self.parenthesize(part, PRECEDENCE["Pow"]) for part in (base, exponent)]
-        return (
-            "**"
-            if all(part.isalnum() or part.replace(".", "").isidentifier() for part in operands)
-            else " ** "
-        ).join(operands)
+        is_simple = all(part.isalnum() or part.replace(".", "").isidentifier() for part in operands)
+        return ("**" if is_simple else " ** ").join(operands)
 
     def _print_Function(self, expr: Expr) -> str:
         return self.call(type(expr).__name__, *expr.args)
@@ -87,7 +84,8 @@ class Printer(CodePrinter):
         coefficient, factors = expr.as_coeff_mul()
         sides: dict[bool, list[Basic]] = defaultdict(list)
         for above, number in ((True, abs(coefficient.p)), (False, coefficient.q)):
-            sides[above] += [S(number)] * (number != 1)
+            if number != 1:
+                sides[above].append(S(number))
         # Small factors come first, so that they are multiplied before they meet an array.
         for factor in sorted(factors, key=lambda factor: (factor.count_ops(), str(factor))):
             if factor.is_Pow and factor.exp.is_Rational and factor.exp < 0:
@@ -102,7 +100,9 @@ class Printer(CodePrinter):
             leader = self.formula(sides[True][0])
             top = f"({leader}){top.removeprefix(leader)}"
         text = ("-" if coefficient < 0 else "") + (top or self.formula(S.One))
-        return f"{text} / ({bottom})" if len(sides[False]) > 1 else f"{text} / {bottom}" if bottom else text
+        if not bottom:
+            return text
+        return f"{text} / ({bottom})" if len(sides[False]) > 1 else f"{text} / {bottom}"
 
     def _print_Pow(self, expr: Pow) -> str:
         if expr.exp == S.Half:

@@ -103,17 +103,19 @@ ucb1_normal_bound = Kernel(
 )
 
 KERNELS = (
-    *(
-        ucb1,
-        ucb1_tuned,
-        ucb2,
-        ucb1_normal,
-        ucb1_normal_quota,
-        greedy_exploration,
-        bernoulli_entropy,
-        divergence,
-    ),
-    *(ucb1_bound, ucb2_constant, ucb2_bound, greedy_bound, ucb1_normal_bound),
+    ucb1,
+    ucb1_tuned,
+    ucb2,
+    ucb1_normal,
+    ucb1_normal_quota,
+    greedy_exploration,
+    bernoulli_entropy,
+    divergence,
+    ucb1_bound,
+    ucb2_constant,
+    ucb2_bound,
+    greedy_bound,
+    ucb1_normal_bound,
 )
 
 # The proof. At play t, with s plays of the best arm and s_i ≥ ℓ of arm i, UCB1 prefers arm i only if one of

@@ -57,8 +57,16 @@ cone_statistic = Kernel(
 )
 
 KERNELS = (
-    *(posterior_kappa, posterior_dof, weighted_dof, prior_income, prior_squares, conjugate_ratio),
-    *(cone_threshold, cone_slope, statistic_slope, cone_statistic),
+    posterior_kappa,
+    posterior_dof,
+    weighted_dof,
+    prior_income,
+    prior_squares,
+    conjugate_ratio,
+    cone_threshold,
+    cone_slope,
+    statistic_slope,
+    cone_statistic,
 )
 
 

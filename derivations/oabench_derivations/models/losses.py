@@ -55,8 +55,14 @@ pooled_mean = Kernel(
 )
 
 KERNELS = (
-    *(stop_loss, batch_loss, relative_loss, rule_regret),
-    *(income_unit_squared, squares_unit, mean_unit, pooled_mean),
+    stop_loss,
+    batch_loss,
+    relative_loss,
+    rule_regret,
+    income_unit_squared,
+    squares_unit,
+    mean_unit,
+    pooled_mean,
 )
 
 

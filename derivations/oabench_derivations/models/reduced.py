@@ -1,10 +1,10 @@
 """The forms with the scale removed: conjugate priors, and rules on the t statistic."""
 
 import sympy as sp
-from sympy import Expr, S, cosh, diff, exp, integrate, log, oo, pi, sinh, sqrt, symbols
+from sympy import Expr, S, cosh, diff, exp, log, pi, sinh, sqrt, symbols
 
 from oabench_derivations.check import Check
-from oabench_derivations.densities import chi_squared, half_line, joint, normal
+from oabench_derivations.densities import chi_squared, half_line, joint, normal, positive_part_conditions
 from oabench_derivations.kernel import Kernel
 from oabench_derivations.models.factored import deviations, log_tilt
 from oabench_derivations.special import defined, half_rise, log1p, radical, stdtr
@@ -142,11 +142,9 @@ def posterior_step_sd() -> Expr:
     return sqrt(sp.factor(diff(mode, y) ** 2 * (epsilon**2 * beta / kappa + epsilon * beta) / beta))
 
 
-def gain_conditions() -> tuple[Expr, Expr, Expr]:
-    """E α⁺ is fixed by its second derivative in the mean, and by its value and slope at a mean of 0."""
-    prior = normal(alpha, mean, beta / kappa)
-    value, slope = (integrate(weight * prior.subs(mean, 0), (alpha, 0, oo)) for weight in (alpha, 1))
-    return tuple(over_variance(part, 2 * scale, 2 * shape) for part in (prior.subs(alpha, 0), value, slope))
+def gain_conditions() -> tuple[Expr, ...]:
+    given_variance = positive_part_conditions(normal(alpha, mean, beta / kappa), alpha, mean)
+    return tuple(over_variance(part, 2 * scale, 2 * shape) for part in given_variance)
 
 
 gain = defined(conjugate_gain(mean, kappa, shape, scale))

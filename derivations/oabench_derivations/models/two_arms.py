@@ -1,10 +1,10 @@
 """Two Gaussian arms with a common level that is unknown, and the normal prior on their difference α."""
 
 import sympy as sp
-from sympy import Expr, S, diff, exp, integrate, log, oo, pi, sqrt, symbols
+from sympy import Expr, S, diff, exp, log, pi, sqrt, symbols
 
 from oabench_derivations.check import Check
-from oabench_derivations.densities import normal
+from oabench_derivations.densities import normal, positive_part_conditions
 from oabench_derivations.kernel import Kernel
 from oabench_derivations.special import defined, log1p, radical
 from oabench_derivations.symbols import alpha, epsilon, mean, t, x
@@ -104,13 +104,6 @@ def normal_posterior() -> tuple[Expr, Expr, Expr]:
     return mode, sqrt(variance), sp.expand(joint.subs(alpha, mode) + _log(2 * pi * variance) / 2)
 
 
-def gain_conditions() -> tuple[Expr, Expr, Expr]:
-    """E α⁺ is fixed by its second derivative in the mean, and by its value and slope at a mean of 0."""
-    prior = normal(alpha, mean, sd**2)
-    value, slope = (integrate(weight * prior.subs(mean, 0), (alpha, 0, oo)) for weight in (alpha, 1))
-    return prior.subs(alpha, 0), value, slope
-
-
 rise, stated_gain = information_gain(own, other, epsilon), defined(normal_gain(mean, sd))
 
 CHECKS = (
@@ -143,7 +136,7 @@ CHECKS = (
     Check(
         "normal_gain",
         "E α⁺ under a normal prior",
-        gain_conditions,
+        lambda: positive_part_conditions(normal(alpha, mean, sd**2), alpha, mean),
         (diff(stated_gain, mean, 2), stated_gain.subs(mean, 0), diff(stated_gain, mean).subs(mean, 0)),
     ),
 )
