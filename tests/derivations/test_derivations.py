@@ -1,3 +1,5 @@
+"""`oabench verify`: the checks, the misprints and the emitted files."""
+
 import json
 import re
 import subprocess

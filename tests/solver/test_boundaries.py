@@ -15,18 +15,15 @@ from oabench_backends.arrays.fast.plane.unseen import _of_two_atoms
 from oabench_backends.model.boundaries import Cone, Curve
 from oabench_backends.model.mixture import Mixture
 from oabench_backends.model.priors import Points
+from reference import PRIORS
 
-B = oa.Atoms([(2, 1, 0.3), (-3, 0.5, 0.4), (1, 0.5, 0.1), (-1.5, 1, 0.2)])
-C = oa.Atoms([(1.5, 1, 0.5), (-1.5, 0.25, 0.5)])
+B, C = PRIORS["B"], PRIORS["C"]
 
 
 def advantage(problem, k, x, s):
     """log(loss of returning / loss of going on), by a fresh solve from the posterior."""
-    (alpha, beta, weight), t, n = (
-        np.array(problem.prior.atoms).T,
-        problem.schedule.elapsed[k],
-        problem.schedule.used[k],
-    )
+    alpha, beta, weight = np.array(problem.prior.atoms).T
+    t, n = problem.schedule.elapsed[k], problem.schedule.used[k]
     weight = special.softmax(
         np.log(weight) - n / 2 * np.log(beta) - (s + (x - alpha * t) ** 2 / t) / (2 * beta)
     )

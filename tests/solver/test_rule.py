@@ -10,9 +10,8 @@ import pytest
 import oabench as oa
 from reference import PRIORS, problem
 
-STORED = (
-    Path(__file__).parent / "rules"
-)  # odds.json is of version 2, and the rest of 1; never write them again
+# odds.json is of version 2, and the rest of 1. Never write them again.
+STORED = Path(__file__).parent / "rules"
 USUAL = oa.Atoms([{"mean": 0.1, "variance": 9, "weight": 0.5}, {"mean": -0.2, "variance": 4, "weight": 0.5}])
 EFFECTS = oa.Atoms([{"effect": 2, "weight": 0.5}, {"effect": -2, "weight": 0.5}])
 KINDS = {**PRIORS, "usual": USUAL, "scale-free": EFFECTS, "certain": oa.Atoms([(1, 1, 1)])}

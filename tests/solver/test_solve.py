@@ -200,7 +200,7 @@ def test_refusals(stated, message):
         oa.solve(stated)
 
 
-def test_solving_never_imports_sympy():
+def test_a_small_solve_imports_nothing_heavy():
     code = (
         "import sys, oabench as oa\n"
         "oa.solve(oa.Problem(batches=3, packets=3, prior=oa.Atoms([(1, 1, 0.5), (-1, 2, 0.5)])))\n"

@@ -18,13 +18,10 @@ from oabench_backends.model.boundaries import Cone, Curve, Level, Odds
 from oabench_backends.model.priors import Points
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.mpmath.precise import precise
+from reference import PRIORS
 from terminal import pretend_terminal
 
-PAPER = oa.Atoms([(3.5, 1, 0.16), (-5, 1, 0.84)])
-B = oa.Atoms([(2, 1, 0.3), (-3, 0.5, 0.4), (1, 0.5, 0.1), (-1.5, 1, 0.2)])
-C = oa.Atoms([(1.5, 1, 0.5), (-1.5, 0.25, 0.5)])
-NIG1 = oa.NormalInverseGamma(mean=0, kappa=0.25, shape=3, scale=2)
-NIG2 = oa.NormalInverseGamma(mean=-0.5, kappa=0.1, shape=5, scale=4)
+PAPER, B, C, NIG1, NIG2 = (PRIORS[name] for name in ("paper", "B", "C", "NIG1", "NIG2"))
 SLOW = pytest.mark.slow
 
 mp = mpmath.MPContext()

@@ -1,3 +1,5 @@
+"""The paper's own scheme, on its grid and on others."""
+
 import math
 
 import numpy as np
@@ -11,10 +13,9 @@ from oabench_backends.host.special_kernels import log_constant
 from oabench_backends.model.grid import Grid
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.numpy import ARITHMETIC
+from reference import PRIORS
 
-EXAMPLE = oa.Atoms([(3.5, 1, 0.16), (-5, 1, 0.84)])
-B = oa.Atoms([(2, 1, 0.3), (-3, 0.5, 0.4), (1, 0.5, 0.1), (-1.5, 1, 0.2)])
-C = oa.Atoms([(1.5, 1, 0.5), (-1.5, 0.25, 0.5)])
+EXAMPLE, B, C = (PRIORS[name] for name in ("paper", "B", "C"))
 
 
 def paper(steps=1.0, **changes):
