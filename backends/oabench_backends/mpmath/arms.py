@@ -57,9 +57,8 @@ class Arms(Line):
     def pull(self, k: int, crossing: list[Long], stop: Lazy, go: ArmValues) -> ArmValues:
         if k == 1:  # the first batch tells nothing alone, and the second has no choice
             return ArmValues([(go.pairs[0][1],) * 2])
-        means = [
-            self.mean(k, self.sd[0] / 2, [x], line[::-1]) for x, line in zip(crossing, go.pairs, strict=True)
-        ]
+        lines = zip(self._informations(k), crossing, go.pairs, strict=True)
+        means = [self.mean(k, t, self.sd[0] / 2, [x], pair[::-1]) for t, x, pair in lines]
 
         def after(line: int, own: Long, other: Long) -> Lazy:
             sd = mp.sqrt(self.beta * kernels.information_gain(own, other, self.share[0]))

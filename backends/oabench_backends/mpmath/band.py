@@ -63,7 +63,10 @@ class Bands(Line):
         return Band(*map(float, crossing))
 
     def pull(self, k: int, crossing: Any, stop: Lazy, go: Lazy) -> Lazy:
-        return self.mean(k, max(self.sd[k - 1 : k + 1]), crossing, [stop, go, self._ship(k)])(self.sd[k - 1])
+        pieces = [stop, go, self._ship(k)]
+        return self.mean(k, self.information[k], max(self.sd[k - 1 : k + 1]), crossing, pieces)(
+            self.sd[k - 1]
+        )
 
     def risk(self, values: Lazy) -> Long:
         return super().risk(values + self.loss(mp.zero, mp.fsum(self.waited), 0))

@@ -4,6 +4,7 @@ Each side of the threshold is a table of Chebyshev series, and each mean an adap
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -88,16 +89,35 @@ class Line(Space):
         odds, tolerance = mirrored(lambda x: self.gains(t, x)), self.tolerance * self.sd[k - 1]
         return -side * break_even(pair, odds, saving and mirrored(within), stakes, tolerance)
 
-    def mean(self, k: int, sd: Long, cuts: Sequence[Long], pieces: Sequence[Lazy]) -> Callable[[Long], Lazy]:
-        """Of a function at stage k, with `pieces` between `cuts`, after any step about as long as `sd`."""
+    def _unit(self, k: int, t: Long) -> Long:
+        """Of a line's values: small enough to keep half of their digits, however rare its states are.
+
+        The risk would not miss them, but the thresholds before it would.
+        """
+        if not self.bayes:
+            return mp.one
+        peak = min(self.gains(t, self.root(k, t, -1, None, mp.one)))
+        return min(peak / mp.sqrt(self.tolerance), mp.one)
+
+    def mean(
+        self, k: int, t: Long, sd: Long, cuts: Sequence[Long], pieces: Sequence[Lazy]
+    ) -> Callable[[Long], Lazy]:
+        """Of a function on a line, with `pieces` between `cuts`, after any step about as long as `sd`."""
         reach = self.reach[k]
         ends = [-reach, *(min(max(cut, -reach), reach) for cut in cuts), reach]
         rungs = [
             edge for cut in ends[1:-1] for edge in ladder(cut, 0.75 * self.normal.high * sd, -reach, reach)
         ]
+        unit = self._unit(k, t)
+
+        def scaled(piece: Lazy) -> Map:
+            return lambda x: piece.at(x) / unit
+
         # A regret jumps at a cut, so each piece has a table of its own.
         tables = [
-            Table.of(piece.at, sorted({low, high, *(e for e in rungs if low < e < high)}), self.tolerance, sd)
+            Table.of(
+                scaled(piece), sorted({low, high, *(e for e in rungs if low < e < high)}), self.tolerance, sd
+            )
             for piece, (low, high) in zip(pieces, pairwise(ends), strict=True)
             if low < high
         ]
@@ -106,9 +126,11 @@ class Line(Space):
         def value(x: Long) -> Long:
             return next((table for table in tables if x < table.edges[-1]), tables[-1])(x)
 
-        return lambda step: Lazy(
-            lambda x: self.normal.expect(lambda z: value(x + step * z), [(edge - x) / step for edge in edges])
-        )
+        def after(step: Long, x: Long) -> Long:
+            breaks = [(edge - x) / step for edge in edges]
+            return unit * self.normal.expect(lambda z: value(x + step * z), breaks)
+
+        return lambda step: Lazy(partial(after, step))
 
     def losses(self, k: int) -> tuple[Any, Any]:
         t = self.information[k]
@@ -126,7 +148,8 @@ class Line(Space):
         return Level(float(crossing))
 
     def pull(self, k: int, crossing: Any, stop: Any, go: Any) -> Any:
-        return self.mean(k, max(self.sd[k - 1 : k + 1]), [crossing], [stop, go])(self.sd[k - 1])
+        mean = self.mean(k, self.information[k], max(self.sd[k - 1 : k + 1]), [crossing], [stop, go])
+        return mean(self.sd[k - 1])
 
     def risk(self, values: Any) -> Long:
         return self.scale * values.at(mp.zero)

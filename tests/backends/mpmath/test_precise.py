@@ -97,6 +97,13 @@ def test_a_tolerance_is_met_on_other_schedules(prior, packets):
     assert abs(result.risk - fast.risk) <= result.error + fast.error
 
 
+def test_a_threshold_among_rare_states_is_as_right_as_any():
+    """After the second batch, the data have a chance of 1e-8 of leaving the sign in doubt."""
+    problem = forced(oa.Atoms([(6, 1, 0.5), (-6, 1, 0.5)]), [21, 140, 1, 1])
+    found, fast = oa.solve(problem, backend="mpmath"), oa.solve(problem, tolerance=1e-10)
+    assert found.rule.continue_above_x == pytest.approx(fast.rule.continue_above_x, abs=1e-6)
+
+
 @settings(max_examples=8)
 @given(
     effects=st.tuples(st.floats(0.2, 5), st.floats(-5, -0.2)),
