@@ -42,6 +42,13 @@ def test_it_tells_the_higher_of_two_nearly_level_peaks(bad, good, variances, wid
     assert (found.alpha[0], found.beta[0]) == pytest.approx(place, rel=1e-3)
 
 
+def test_a_peak_just_beside_the_edge_of_a_box_is_not_cut_off():
+    def function(alpha, beta):
+        return bump(alpha, beta, -1, 0.51953125, 1) + (1 - 1e-6) * bump(alpha, beta, 1, 1, 1)
+
+    assert 1 - 1e-15 <= worst_case(exactly(function), WIDE, 1e-8).upper <= 1 + 2e-8
+
+
 def test_it_follows_a_curved_and_nearly_level_ridge():
     def function(alpha, beta):
         return bump(alpha, 1, -3 * beta**0.2, 1, 0.5) - 1e-5 * np.log(beta / 0.123) ** 2

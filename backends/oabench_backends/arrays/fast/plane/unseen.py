@@ -67,7 +67,7 @@ def _of_two_atoms(mixture: Mixture, schedule: Schedule, k: Indices, q: Floats) -
     per_packet += 4 * np.log(np.cosh(np.log(wide / narrow) / 2))
     z = np.sqrt(per_packet * packets[k])
     bar = _on_equal_batches(z, left)
-    if len(i := np.flatnonzero(packets[k + 1] > packets[k])):
+    if len(i := np.flatnonzero(packets.take(k + 1, mode="clip") > packets[k])):
         later = _on_equal_batches(np.sqrt(per_packet[i] * packets[k[i] + 1]), schedule.batches_left[k[i] + 1])
         bar[i] = _no_deeper(bar[i], later, z[i] + 1e-9, left[i])
     return bar
