@@ -80,7 +80,7 @@ class LineBackward:
         arithmetic, size = self.arithmetic, self._sizes[k - 1]
         if self._convolution[k - 1]:
             out = arithmetic.empty(size)
-            self.lines.best(k, (crossing, *go), self._lengths[k], self._taps, out)
+            self.lines.best(k, (crossing, *go), self._lengths[k], (self._taps, out))
             return (out[None, None, :],)
         values, spacing = self.lines.best(k, (crossing, *go), self._lengths[k]), self._spacings[k]
         start = arithmetic.zeros(1) + float(self.mesh.leads[k - 1]) * spacing

@@ -30,7 +30,9 @@ class Lines:
         parts[:, :, 0], parts[:, :, 1] = weights, lasting[:, None]
         self._weights, self._logs, self._layout = send(parts), walk.logs(weights), send(mesh.layout)
         self._nodes = send(mesh.starts), send(mesh.spacings), send(mesh.sizes)
-        self._lagrange, self._shares = send(lagrange(STENCIL)), send(step_polynomials(STENCIL))
+        self._shares = send(step_polynomials(STENCIL))
+        sums = self._logs, walk.slopes, walk.good
+        self._for_crossings = self._layout, self._nodes[1], *sums, send(lagrange(STENCIL))
         self._no_step = arithmetic.empty(0, 0), arithmetic.empty(0)
         self.widths = mesh.sizes.max(axis=(1, 2))
 
@@ -42,17 +44,19 @@ class Lines:
 
     def crossings(self, first: int, losses: Array, futures: Array) -> Array:
         """On each line from `first`: the place among the window's nodes, and the upper future at u = 0."""
-        walk, out = self.walk, self.arithmetic.empty(losses.shape[0], 2)
-        lines = first, self._layout, self._nodes[1], self._logs, walk.slopes, walk.good
-        self.arithmetic.run(find_crossing, out.shape[0], *lines, self._lagrange, losses, futures, out)
+        out = self.arithmetic.empty(count := losses.shape[0], 2)
+        self.arithmetic.run(find_crossing, count, first, *self._for_crossings, losses, futures, out)
         return out
 
-    def best(self, first: int, state: Sequence[Array], length: int, *step: Array) -> Array:
+    def best(self, first: int, state: Sequence[Array], length: int, step: Sequence[Array] = ()) -> Array:
         """The better action's value, from crossings, losses and futures. A `step` is taps and an output."""
-        values = self.arithmetic.empty(state[0].shape[0], length)
+        crossings, losses, futures = state
         taps, out = step or self._no_step
-        lines = first, self._layout, self._shares, taps
-        self.arithmetic.run(choose_and_convolve, values.shape[0], *lines, *state, values, out)
+        values = self.arithmetic.empty(count := crossings.shape[0], length)
+        self.arithmetic.run(
+            choose_and_convolve, count, first, self._layout, self._shares, taps,
+            crossings, losses, futures, values, out,
+        )  # fmt: skip
         return values
 
     def thresholds(self, first: int, crossings: Floats) -> Floats:
