@@ -309,3 +309,15 @@ def test_a_kink_keeps_its_moments_on_another_lattice(ratio):
         assert target.spacing * found @ target.means() ** power == pytest.approx(
             0.1 * values[0] @ source.means() ** power, abs=1e-12
         )
+
+
+@pytest.mark.parametrize(
+    ("packets", "atoms", "risk"),
+    [
+        ([156, 2, 69], [(0.734, 0.714, 0.579), (-0.837, 0.79, 0.421)], 0.28781091),
+        ([7, 2, 445], [(4.118, 0.394, 0.103), (-3.404, 0.396, 0.652), (4.967, 0.196, 0.245)], 0.53385649),
+    ],
+)
+def test_the_error_holds_where_a_few_packets_come_before_a_large_batch(packets, atoms, risk):
+    found = oa.solve(oa.Problem(packets=packets, prior=oa.Atoms(atoms), first_batch="forced"))
+    assert abs(found.risk - risk) <= found.error

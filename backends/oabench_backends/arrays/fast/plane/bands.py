@@ -95,8 +95,9 @@ class Layout:
 
     def _spacing(self, sd: Floats, precision: Floats, k: Indices) -> Floats:
         """`k` is the stage whose density is to be resolved."""
-        n = self.used[np.minimum(np.maximum(k, 2), len(self.schedule) - 1)]
-        nodes = np.maximum(self.nodes_per_sd, refinement(self.resolution, (n + 3) / 2, ROUGHNESS))
+        k = np.minimum(np.maximum(k, 2), len(self.schedule) - 1)
+        nodes = self.nodes_per_sd + self.survey.unsmoothed[k] * NODES_PER_SD * self.resolution.fineness
+        nodes = np.maximum(nodes, refinement(self.resolution, (self.used[k] + 3) / 2, ROUGHNESS))
         return rounded(sd / np.sqrt(precision) / nodes, self.unit)
 
     def _bands(self) -> tuple[Runs, Indices, Floats]:

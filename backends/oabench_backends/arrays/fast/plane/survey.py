@@ -34,6 +34,7 @@ GRADING = 1.0  # the most that the width of panels grows over a unit of s, at we
 EARLY = 0.15  # more rows in the first stages, which cost little of the whole and whose boundary moves most
 BULK = np.linspace(-1, 1, 9)  # of the reach, around a variance
 SWITCH = np.outer([-1, 1], [2, 4, 7, 11, 16, 22, 30, 45]).ravel()  # log odds, out to the least tail
+FEW_PACKETS = 4
 MOST_PAIRS = 2e7  # of variances, over all stages
 BLOCK = 2**16  # samples times variances at a time, which stay in the cache
 
@@ -60,7 +61,7 @@ class Survey:
         self.used, self.elapsed = np.array(schedule.used), np.array(schedule.elapsed)
         self.reference = Reference.of(mixture.variances, mixture.shares, schedule.used[-1])
         self.scales, self.precisions = self.reference.scales(WIDEST_SCALE), precisions(schedule)
-        self.dofs = self.used[1:] - 1.0
+        self.dofs, self.unsmoothed = self.used[1:] - 1.0, _unsmoothed(np.array(schedule.packets))
         if len(self.dofs) * len(self.reference.variances) ** 2 > MOST_PAIRS:
             raise too_large()
         self.cells = self._cells(np.sort(_samples(self.reference, self.dofs, resolution.reach)))
@@ -104,6 +105,16 @@ class Survey:
         slopes *= np.sqrt(np.sqrt(np.sqrt(posterior)))
         scale = (np.add.reduceat(posterior, self.scales[:-1]) > least).argmax(axis=0)
         return scale, leader, slopes.max(axis=0), weight ** (1 / DEGREE), doubt > least / NEGLIGIBLE
+
+
+def _unsmoothed(packets: Indices) -> Floats:
+    """At each stage, from 0 to 1: how far its kink is a large batch's, and is met by a batch of few packets.
+
+    The density of those packets' deviations is rough at 0, so the kink's correction is of low order.
+    """
+    before, after = packets[1:-1], packets[2:]
+    kink = np.sqrt(np.maximum(after - before, 0) / packets.sum())
+    return np.concatenate([[0, 0], np.minimum(2 * kink, 1) * np.minimum(FEW_PACKETS / before, 1) ** 2])
 
 
 def _graded(s: Floats, density: Floats) -> Floats:

@@ -72,7 +72,7 @@ class Trace:
             self.stage[i] - 1,
             np.minimum(s[i], s[i + 1]),
             np.maximum(s[i], s[i + 1]),
-            PANELS_PER_SD * moves,
+            PANELS_PER_SD * moves * (1 + 3 * self.layout.survey.unsmoothed[self.stage[i]]),
         )
 
         # A fold is the tip of the parabola through two points of one row and a neighbour. Without one,
