@@ -15,6 +15,8 @@ from attrs import evolve, frozen
 from scipy.optimize import linprog
 
 from oabench._errors import ToleranceError
+from oabench._minimax.background import REACH
+from oabench._minimax.search import TYPICAL
 from oabench._problem.settings import Solver
 from oabench._solver.recursion import backward, forward
 from oabench_backends.contract import Job
@@ -24,8 +26,6 @@ from oabench_backends.numerics.panels import Panels
 from oabench_backends.numerics.roots import summits
 from oabench_backends.numerics.types import Floats, Indices
 
-TYPICAL = np.arcsinh([-2.5, 1.7]), np.array([0.6, 0.4])  # the worst prior of many batches
-LADDER_REACH = 10  # standard errors of the first batch
 CONTENDING = 0.5  # of the highest peak, for another to join the rates
 HALVES = 0.5 ** np.arange(5, 20)
 CROWDED = np.unique([*HALVES, *np.linspace(0, 1, 17), *(1 - HALVES)])
@@ -70,7 +70,7 @@ class Pool:
         low, high = np.arcsinh((np.array(rates) - self.baseline) / self.unit)
         sides = [np.linspace(a, b, 1 + math.ceil((b - a) / width)) for a, b in pairwise([low, 0, high])]
         self.panels = Panels(np.union1d(*sides), degree)
-        rungs = np.arange(1, math.asinh(LADDER_REACH / math.sqrt(schedule.share[0])))
+        rungs = np.arange(1, math.asinh(REACH / math.sqrt(schedule.share[0])))
         self.rungs = np.unique(np.clip([-rungs, rungs], low, high))
         self.trials: dict[bytes | None, Trial] = {}
 
@@ -131,7 +131,7 @@ class Pool:
             if allowed is None or ((allowed[0] <= trial.limits) & (trial.limits <= allowed[1])).all()
         ]
         ends = self.panels.edges[[0, -1]]
-        prior = best = start or (np.clip(TYPICAL[0], *ends), TYPICAL[1])
+        prior = best = start or (np.clip(np.arcsinh(TYPICAL.alpha), *ends), TYPICAL.weights)
         places, lower, solved_with = np.union1d(prior[0], self.rungs), -math.inf, 0
         while True:
             response, risk = self.respond(prior, ladder, allowed)
