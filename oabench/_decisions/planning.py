@@ -163,7 +163,7 @@ def _against_baseline(better: str, incumbent: Incumbent, given: dict[str, Any]) 
     made = Plan(
         **incumbent.fields([*notes, *_few_events(event_rate, sizes[0])]),
         kind=kind, better=better, sizes=sizes, break_even=break_even, sd=sd, max_harm=harm, cutoffs=cutoffs,
-        exact=kind == "binary", rule=rule,
+        exact=kind == "binary", adaptive=kind == "binary", rule=rule,
     )  # fmt: skip
     slack = daily_slack(made) if kind in ("default", "gaussian") else {}
     return evolve(made, cutoffs=made.safe_cutoffs, **slack)

@@ -14,7 +14,7 @@ from oabench._output.documents import read_json
 from oabench._output.files import PathLike
 
 _ADDED_IN_2 = ("unit", "per", "cap", "cap_quantile", "where", "shape")
-_OPTIONAL = ("exact", "slack", "leniency")
+_OPTIONAL = ("exact", "adaptive", "slack", "leniency")
 
 
 def load_plan(path: PathLike) -> Plan | ControlPlan:

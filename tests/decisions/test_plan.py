@@ -195,8 +195,12 @@ def test_a_binary_plan_has_the_best_whole_limits(items, looks, rate, limits, los
         assert actions == ["continue", "stop"]
 
 
-def test_a_look_off_plan_has_a_whole_limit_for_its_own_count():
+def test_a_plan_stored_without_adaptive_limits_rounds_its_cutoffs_off_plan(tmp_path):
     plan = oa.plan(items=2000, looks=[0.01, 0.05, 0.25], better="lower", baseline=0.05, binary=True)
+    stored = plan.to_dict()
+    del stored["adaptive"]
+    (tmp_path / "plan.json").write_text(json.dumps(stored))
+    plan = oa.load_plan(tmp_path / "plan.json")
     for n, limit in [(98, 5), (200, 10), (490, 24), (700, 35)]:
         passed, failed = (plan.decide([oa.Summary(n, successes=limit + k)]) for k in (0, 1))
         assert (passed.action, failed.action, passed.threshold) == ("continue", "stop", limit / n)

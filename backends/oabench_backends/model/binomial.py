@@ -1,9 +1,9 @@
 """The binomial distribution, without the rounding of large factorials. Counts need not be whole."""
 
+import math
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from oabench_backends.host import kernels
 from oabench_backends.numerics.types import Floats, Indices
@@ -60,11 +60,10 @@ def likely_counts(trials: Any, rate: float, most_depth: float) -> Indices:
 
 
 def _stirling_rest(x: Any) -> Floats:
-    """log x! − x·log x + x."""
-    far, near = np.maximum(x, STIRLING_FROM), np.minimum(x, STIRLING_FROM)
+    """log x! − x·log x + x. It does without SciPy, which `decide` has no time to import."""
+    far, near = np.maximum(x, STIRLING_FROM), np.less(x, STIRLING_FROM)
     square = far**-2.0
     series = (1 / 12 - (1 / 360 - (1 / 1260 - square / 1680) * square) * square) / far
-    rest: Floats = np.log(2 * np.pi * far) / 2 + series
-    if np.all(near == STIRLING_FROM):
-        return rest
-    return np.where(x < far, special.gammaln(near + 1) - special.xlogy(near, near) + near, rest)
+    rest: Floats = np.asarray(np.log(2 * np.pi * far) / 2 + series)
+    rest[near] = [math.lgamma(y + 1) - y * math.log(y or 1) + y for y in np.asarray(x)[near].tolist()]
+    return rest

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oabench._decisions.baseline.design import BaselineDesign
+from oabench._decisions.baseline.design import TIE_COST, BaselineDesign
 from oabench._minimax.counts.limits import best_limits, stop_chances
 from oabench_backends.numerics.types import Floats
 
-TIE_COST = 1.01  # times the best limits' worst loss, that letting ties go on may come to
 # A cutoff lies this far, in successes, from the two counts that it parts: a slightly other count of items
 # then keeps the limit.
 CLEARANCE = 0.3

@@ -80,7 +80,11 @@ def _path(
 ) -> tuple[list[Step], str | None]:
     """The steps up to a stop, and the evidence for that if there is one."""
     steps: list[Step] = []
-    taken, worst = 0, None
+    taken, worst, limits = 0, None, None
+    if plan.adaptive and plan.counts_exactly:
+        from oabench._decisions.baseline.off_plan import OffPlanLimits  # which few plans need
+
+        limits = OffPlanLimits(plan)
     for number, (part, end) in enumerate(zip(found, ends, strict=True), start=1):
         n, mean, _ = total = end.so_far
         step = Step(
@@ -94,8 +98,12 @@ def _path(
         if look > taken and not (is_moot or lacks_spread):
             taken = look
             sd = packets.sd * math.sqrt(plan.packet_size)
-            steps[-1] = step = evolve(step, look=look, threshold=plan.threshold(look, n, sd))
-            if plan.stops(look, n, mean, sd):
+            threshold, stops = plan.threshold(look, n, sd), plan.stops(look, n, mean, sd)
+            if limits:
+                limit = limits.limit(look, n)
+                threshold, stops = limit / n, plan.sign * (round(mean * n) - limit) < 0
+            steps[-1] = step = evolve(step, look=look, threshold=threshold)
+            if stops:
                 return steps, _standing(plan, step, stops=True)
         worst = worst_item(plan, worst, end)
         if harm := overwhelming_harm(plan, end, worst):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # the solver is slow to import, and most plans decide without
 LOWEST_CUTOFF = -4.75
 FEWEST_FOR_ERROR = 5  # items, whose own sd tells a standard error; with two, that floor would cost 10%
 NEAR_TIE = 3  # successes
+TIE_COST = 1.01  # times the best limits' worst loss, that letting ties go on may come to
 LATER_LENIENCY = 0.5  # of the first look's: a later look may be early when the first was not
 
 
@@ -37,6 +38,7 @@ class BaselineDesign(Design):
     cutoffs: tuple[float, ...] = field(default=(), converter=_cutoffs)  # on z, or on t in a Gaussian plan
     leniency: float = 0.0  # how far an early look's cutoff falls, for each share of all items that it lacks
     exact: bool = False  # whether they stand for whole limits on a count, and apply as they are
+    adaptive: bool = False  # whether those limits are chosen afresh once a look is off plan
     rule: "Rule | None" = field(default=None, repr=False)
 
     def __attrs_post_init__(self) -> None:

@@ -28,7 +28,8 @@ class Plan(BaselineDesign):
     `column`, `where`, `unit`, `per`, `cap` and `cap_quantile` say how that was read, and `decide` reads so
     too. `thresholds`, the mean that is `break_even` and `max_harm` are in the outcome's units. A look may
     come `slack` items early, and its cutoff then falls by up to `leniency` times their share of all. If
-    `exact`, a binary plan's cutoffs stand for its whole `limits`.
+    `exact`, a binary plan's cutoffs stand for its whole `limits`; if `adaptive`, `decide` chooses them afresh
+    once a look is off plan.
 
     >>> plan = oa.plan(items=20_000, looks=[0.01, 0.05, 0.25], better="higher", baseline=12, sd=28)
     >>> plan.decide([oa.Summary(n=200, mean=12.5, sd=29)]).action
