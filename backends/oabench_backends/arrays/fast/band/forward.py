@@ -1,4 +1,7 @@
-"""The forward pass of a concurrent control: the line's, where paths also end above each band's top."""
+"""The forward pass of a concurrent control: the line's, where paths also end above each band's top.
+
+Large effects end at early looks, so later stages follow ever fewer groups of points.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,6 +10,7 @@ import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.line.forward import LineForward
+from oabench_backends.arrays.fast.line.groups import Groups
 from oabench_backends.arrays.fast.line.walk import STENCIL, share_above, shares_above
 from oabench_backends.arrays.fast.resolution import Resolution
 from oabench_backends.arrays.primitives import Floats1, Floats2, Ints1, lanes, primitive
@@ -31,8 +35,13 @@ class BandForward(LineForward):
         super().__init__(arithmetic, schedule, resolution, feet, alpha, beta, tops)
         self._ships, self._shares = tops < np.inf, arithmetic.to_device(step_polynomials(STENCIL))
         self._device_widths, self.work = arithmetic.to_device(self._widths), 2 * self.work
+        self._in_doubt = _in_doubt(self._groups, schedule.information[1:], resolution.reach, feet, tops)
 
     def push(self, k: int, kept: Array | None) -> tuple[Array, Array]:
+        if kept is not None and (rows := self._in_doubt[k - 2]):
+            tables = self._firsts, self._starts, self._device_widths
+            self._firsts, self._starts, self._device_widths = (table[:, rows] for table in tables)
+            self._ends, kept = self._ends[rows.start : rows.stop + 1], kept[rows, :]
         arithmetic, arrived = self.arithmetic, self._arrive(k, kept)
         in_band, running = self._room(k)
         if self._ships[k - 1]:
@@ -41,12 +50,34 @@ class BandForward(LineForward):
         above, stopped = self._stop(k, arrived)
         return (in_band, (stopped, running)) if self._ships[k - 1] else (above, (stopped, stopped))
 
+    def _room(self, k: int) -> tuple[Array, Array]:
+        """A point that is no longer followed neither stops nor runs on: if it has not stopped, it ships."""
+        return super()._room(k)[0], self.arithmetic.zeros(len(self.good))
+
     def chances(self, tallies: Sequence[Array]) -> Floats:
         chances = self._by_point([part for tally in tallies for part in tally])
         # Where nothing ships, the paths that never come down again are not followed.
         for stage in np.flatnonzero(~self._ships):
             chances[2 * stage + 1] = (chances[2 * stage - 1] if stage else 1) - chances[2 * stage]
         return chances
+
+
+def _in_doubt(groups: Groups, t: Floats, reach: float, feet: Floats, tops: Floats) -> list[slice | None]:
+    """After each look, which of the groups followed so far are still needed, or None for all of them."""
+    span = (groups.widest * t + reach * np.sqrt(t))[:, None]
+    low, high = (groups.limits(ends, t, span) for ends in (feet, tops))
+    settled, will_ship = (low >= span) | (high <= -span), np.zeros(len(groups.middles), bool)
+    for k in reversed(range(len(t))):
+        settled[k] |= will_ship
+        will_ship = (high[k] <= -span[k]) | (will_ship & (low[k] <= -span[k]) & (tops[k] == np.inf))
+    found: list[slice | None] = []
+    first, end = 0, len(will_ship)
+    for row in np.logical_or.accumulate(settled):
+        needed = np.flatnonzero(~row).tolist() or [first]
+        rows = slice(needed[0] - first, needed[-1] + 1 - first)
+        found.append(rows if rows.stop - rows.start < end - first else None)
+        first, end = needed[0], needed[-1] + 1
+    return found
 
 
 def _keep_band(
