@@ -16,7 +16,8 @@ import numpy as np
 from attrs import evolve
 
 import oabench as oa
-from oabench._decisions.control.outlook import problem_of, profile_of
+from oabench._decisions.control.outlook import profile_of
+from oabench._decisions.control.planning import problem_of
 from oabench._decisions.control.rivals import rivals
 from oabench._decisions.sizes import sizes_at
 from oabench._output.tables import table

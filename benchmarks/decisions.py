@@ -49,6 +49,13 @@ def with_control(looks: int, items: int = 10**7, **options: object) -> str:
     return str(oa.plan(items=items, looks=shares, better="higher", control=True, **options))
 
 
+def uneven(looks: int) -> str:
+    """Batches of 10 to 100,000 items, in any order."""
+    counts = np.rint(10 ** np.random.default_rng(0).uniform(1, 5, looks)).cumsum()
+    split = np.geomspace(0.01, 0.5, looks)
+    return str(oa.plan(items=4 * counts[-1], looks=counts, split=split, better="higher", control=True))
+
+
 def read(rows: int) -> object:
     return oa.read_outcomes(batch_file(rows), "amount")
 
@@ -81,7 +88,10 @@ CASES = [
     Case(
         "plan 20 looks with a control, on a skewed history",
         partial(with_control, 20, items=20_000, history=SKEWED),
+        target=1,
     ),
+    Case("plan 20 very uneven looks with a control, on a ramp", partial(uneven, 20), target=1),
+    Case("plan 200 very uneven looks with a control, on a ramp", partial(uneven, 200), target=10),
     Case("plan 200 looks with a control", partial(with_control, 200), target=10),
     Case("plan a ramp on a skewed history of 50,000 rows", lambda: str(ramp(items=10_000, history=SKEWED))),
     Case("plan a Gaussian ramp", lambda: str(ramp(items=10_000, baseline=10, gaussian=True))),

@@ -1,7 +1,9 @@
 """The distribution of a history's items, in few enough values to store in a plan and to sample quickly."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from itertools import count
 from typing import Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from oabench._errors import InputError
 from oabench_backends.numerics.types import Floats
 
 BIN = 0.125  # in asinh of the z score: an eighth of an sd in the middle, and 13% of the distance in the tails
+DRAWS, FEWEST_DRAWS = 4, 500  # batches: for each path, over all sizes; and more for each size
 
 
 def _numbers(numbers: Iterable[float]) -> tuple[float, ...]:
@@ -37,13 +40,41 @@ class Shape:
         counts, sums = np.bincount(bins), np.bincount(bins, items)
         return cls(sums[counts > 0] / counts[counts > 0], counts[counts > 0].tolist())
 
-    def batches(self, size: int, count: int, rng: np.random.Generator) -> Moments:
-        """`count` batches of such items, moved to mean 0 and sd 1, in the order of their means."""
-        shares = np.array(self.counts) / sum(self.counts)
-        values = np.array(self.values) - shares @ self.values
-        values /= np.abs(values).max()
-        drawn = Moments.of(values / math.sqrt(shares @ values**2), rng.multinomial(size, shares, count))
-        order = drawn.mean.argsort()
-        # The means' own mean and variance are known, and most of the sampling error is in those.
-        means = (drawn.mean - drawn.mean.mean()) / (drawn.mean.std() or 1) / math.sqrt(size)
-        return Moments(size, means[order], drawn.spread[order])
+    @cached_property
+    def _shares(self) -> Floats:
+        return np.divide(self.counts, sum(self.counts))
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self._shares @ self.values)
+
+    @cached_property
+    def sd(self) -> float:
+        return math.hypot(*np.sqrt(self._shares) * (np.array(self.values) - self.mean))
+
+    def batches(self, sizes: Sequence[int], paths: int) -> Iterator[Moments]:
+        """For each size in turn, a batch of such items on each of the `paths`."""
+        rng, draws = np.random.default_rng(0), min(paths, DRAWS * paths // len(set(sizes)) + FEWEST_DRAWS)
+
+        @cache
+        def pool(size: int) -> tuple[Moments, Floats]:
+            """In the order of their means, with their weights so far."""
+            _, means, spreads = Moments.of(np.array(self.values), rng.multinomial(size, self._shares, draws))
+            order = means.argsort()
+            # Most of the sampling error is in the means' own mean, which is known. The weights restore it.
+            scores = (means[order] - self.mean) / self.sd
+            tilt = scores.mean() * (scores - scores.mean()) / (scores.var() + 1e-30)
+            weights = np.maximum(1 - tilt, 0).cumsum()
+            return Moments(size, means[order], spreads[order]), weights / weights[-1]
+
+        for size, quantiles in zip(sizes, even_quantiles(paths), strict=False):
+            drawn, weights = pool(size)
+            picks = weights.searchsorted(quantiles)
+            yield Moments(size, drawn.mean[picks], drawn.spread[picks])
+
+
+def even_quantiles(paths: int) -> Iterator[Floats]:
+    """Multiples of the roots of primes fill the unit cube evenly. SciPy's sequences are slow to import."""
+    rng = np.random.default_rng(0)
+    for prime in (p for p in count(2) if all(p % q for q in range(2, math.isqrt(p) + 1))):
+        yield (np.arange(paths) * math.sqrt(prime) + rng.random()) % 1

@@ -45,8 +45,13 @@ def search(bracket: Bracket) -> None:
     bracket.drop_stray_atoms()
 
 
-def _on_one_axis(bracket: Bracket, start: Guess) -> Guess:
-    width = min(bracket.tolerance, FINE_WIDTH * math.sqrt(bracket.region.variances[1]))
+def rough_search(bracket: Bracket) -> None:
+    """At one known variance, with no aim beyond the tolerance."""
+    _on_one_axis(bracket, Guess(_typical(bracket)), fine_width=math.inf)
+
+
+def _on_one_axis(bracket: Bracket, start: Guess, fine_width: float = FINE_WIDTH) -> Guess:
+    width = min(bracket.tolerance, fine_width * math.sqrt(bracket.region.variances[1]))
     # A prior has no say in thresholds that only effects of another scale would meet.
     is_narrow = max(map(abs, bracket.region.alpha_range)) < WIDE * _ordinary(bracket)
     background = None if is_narrow and _has_ordinary_effects(start.prior, bracket) else _every_effect(bracket)

@@ -109,7 +109,7 @@ def test_a_percentage_stays_one_of_the_controls_mean(given, margin, relative):
         ({}, None),
         ({"sd": 3}, 3),
         ({"baseline": 0.2, "binary": True}, 0.4),
-        ({"history": [1, 3, 5]}, 2),
+        ({"history": [-1, 1, 3]}, 2),
         ({"binary": True}, None),
         ({"history": [0] * 9}, None),
     ],
@@ -176,6 +176,36 @@ def test_raw_items_on_a_ramp_with_drift_match_the_figures(name, runs):
             chance, abs=0.015 + 3.5 * math.sqrt(chance * (1 - chance) / runs)
         )
         assert tested.mean() == pytest.approx(items, abs=0.01 * items + 3.5 * tested.std() / math.sqrt(runs))
+
+
+@pytest.mark.parametrize(
+    ("name", "items", "shipped"),
+    [("revenue, 95% zeros", 100_000, 0.879), ("lognormal latency", 10_000, 0.910)],
+)
+def test_a_multiple_of_the_control_has_its_own_sd_in_the_figures(name, items, shipped):
+    """The chances are from 20,000 runs of `simulate` with no drift. One sd in both arms would give 89.6%."""
+    assert ramp(OUTCOMES[name], items).outlook.shipped[2] == pytest.approx(shipped, abs=0.006)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize("ship_from", [1, 3, 5])
+def test_effects_of_every_size_fare_together_as_they_do_alone(backend, ship_from):
+    problem = oa.Problem(packets=[2, 300, 5, 40_000, 90, 60_000], incumbent="concurrent", ship_from=ship_from)
+    ships = [math.inf] * (ship_from - 1) + [4, 3, 3, 1, 0][ship_from - 1 :]
+    rule = oa.Rule.from_cutoffs(problem, continue_above_z=[-4, -3, -3, -1, 0], ship_above_z=ships)
+    alpha = np.sinh(np.linspace(-10, 10, 16))
+    together = oa.profile(rule, alpha, backend=backend, tolerance=1e-7)
+    alone = [oa.profile(rule, effect, backend=backend, tolerance=1e-7) for effect in alpha]
+    for key in ("regret", "stop_chance", "ship_chance"):
+        assert getattr(together, key) == pytest.approx(
+            np.array([getattr(one, key) for one in alone]), abs=2e-7
+        )
+
+
+def test_looks_that_add_next_to_nothing_leave_the_plan_minimax():
+    sizes = np.rint(10 ** np.random.default_rng(7).uniform(1, 5, 20))
+    plan = oa.plan(**BASE | {"items": 10**6}, looks=sizes.cumsum(), split=np.geomspace(0.01, 0.5, 20))
+    assert plan.outlook.worst_loss == pytest.approx(game(plan).upper * 1000, rel=3e-3)
 
 
 @pytest.mark.parametrize(

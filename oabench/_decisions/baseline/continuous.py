@@ -5,9 +5,7 @@ minutes over a rule that reads the mean and the sd apart, at effects as large as
 """
 
 import math
-from collections.abc import Iterator
-from functools import cache
-from itertools import count
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from attrs import evolve
@@ -15,7 +13,7 @@ from scipy.special import ndtri
 
 from oabench._data.moments import Moments
 from oabench._decisions.baseline.design import BaselineDesign
-from oabench._decisions.shape import Shape
+from oabench._decisions.shape import Shape, even_quantiles
 from oabench._problem.problem import Problem
 from oabench._solver.regret import profile
 from oabench._solver.rule import Rule
@@ -25,7 +23,6 @@ from oabench_backends.progress import tracked
 
 TOLERANCE = 1e-3
 MANY_LOOKS = 16  # with more, a quarter of the paths are taken
-DRAWS = 1 << 17  # batches of a history's items, over all sizes
 
 
 def continuous_chances(plan: BaselineDesign, alpha: Floats) -> Floats:
@@ -78,25 +75,19 @@ def _by_trial(plan: BaselineDesign, alpha: Floats, paths: int) -> Floats:
 
 def _paths(plan: BaselineDesign, paths: int) -> Iterator[tuple[int, Floats, Floats]]:
     """At each look: n, and the mean and the sd that the rule sees, of items with mean 0 and sd 1."""
-    rng, so_far, packet = np.random.default_rng(0), Moments(), plan.packet_size
-    sizes, shape = [size // packet for size in plan.sizes[:-1]], plan.shape
+    so_far, packet, shape = Moments(), plan.packet_size, plan.shape
+    sizes = [size // packet for size in plan.sizes[:-1]]
     paths //= 4 if len(sizes) > MANY_LOOKS else 1
     if shape and packet > 1:
-        shape = Shape.of(shape.batches(packet, paths, rng).mean)
-
-    @cache
-    def drawn(size: int) -> Moments:
-        assert shape
-        return shape.batches(size, min(paths, DRAWS // len(set(sizes)) + 2000), rng)
-
-    # Multiples of the roots of primes fill the unit cube evenly, and SciPy's sequences are slow to import.
-    primes = (p for p in count(2) if all(p % q for q in range(2, p)))
-    for size, prime in zip(tracked(sizes, "Looks"), primes, strict=False):
-        quantiles = (np.arange(paths) * math.sqrt(prime) + rng.random()) % 1
-        if shape:
-            picks = (quantiles * len(drawn(size).mean)).astype(int)
-            batch = Moments(size, drawn(size).mean[picks], drawn(size).spread[picks])
-        else:
-            batch = Moments(size, ndtri(quantiles) / math.sqrt(size), np.sqrt(rng.chisquare(size - 1, paths)))
+        shape = Shape.of(next(shape.batches([packet], paths)).mean)
+    batches = shape.batches(sizes, paths) if shape else _gaussian_batches(sizes, paths)
+    mean, sd = (shape.mean, shape.sd) if shape else (0, 1)
+    for _, batch in zip(tracked(sizes, "Looks"), batches, strict=True):
         so_far = so_far.pooled(batch)
-        yield so_far.n * packet, so_far.mean / math.sqrt(packet), so_far.sd
+        yield so_far.n * packet, (so_far.mean - mean) / sd / math.sqrt(packet), so_far.sd / sd
+
+
+def _gaussian_batches(sizes: Sequence[int], paths: int) -> Iterator[Moments]:
+    rng = np.random.default_rng(0)
+    for size, quantiles in zip(sizes, even_quantiles(paths), strict=False):
+        yield Moments(size, ndtri(quantiles) / math.sqrt(size), np.sqrt(rng.chisquare(size - 1, paths)))

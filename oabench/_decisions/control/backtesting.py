@@ -26,8 +26,7 @@ from oabench._decisions.control.allocation import mismatch_notes
 from oabench._decisions.control.contrast import Contrast, Terms, terms
 from oabench._decisions.control.deciding import judge, running_totals
 from oabench._decisions.control.decision import ControlDecision
-from oabench._decisions.control.design import ControlDesign
-from oabench._decisions.control.outlook import EFFECTS
+from oabench._decisions.control.design import EFFECTS, ControlDesign
 from oabench._decisions.control.rivals import rivals
 from oabench._decisions.control.trial import Trial
 from oabench._decisions.intake import Arrival, take_in_arms

@@ -13,6 +13,7 @@ from oabench._checks import finite, one_of
 from oabench._decisions.design import Design
 from oabench._errors import InputError
 
+EFFECTS = (-6.0, 0.0, 6.0)  # printed: three standard errors of a test that splits all items in half
 TIE_STOPS_FROM = 1.0  # a cutoff from here on is meant to turn a tie down
 
 

@@ -1,22 +1,21 @@
 """What a plan with a control does to any challenger: how often it ships it, and what that loses."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from attrs import frozen
 
-from oabench._decisions.control.design import ControlDesign
+from oabench._decisions.control.design import EFFECTS, ControlDesign
+from oabench._decisions.control.planning import problem_of
 from oabench._decisions.control.simulation import needs_runs, simulated_endings
 from oabench._decisions.games import backend_for
-from oabench._problem.problem import Problem
 from oabench._solver.profile import Profile
 from oabench._solver.regret import profile
 from oabench._solver.rule import Rule
 from oabench_backends.numerics.types import Floats
 
-EFFECTS = (-6.0, 0.0, 6.0)  # three standard errors of a test that splits all items in half
-TOLERANCE = 1e-6
+TOLERANCE = 1e-4
+STEP = 0.15  # in asinh α, between the effects that are scanned for the worst; twice that if simulated
 FEW_LOOKS = 5  # for which more runs are simulated
 
 
@@ -33,16 +32,6 @@ class ControlOutlook:
     test_items: tuple[float, ...]  # expected, over both arms, up to the stop or the ship
     worst_loss: float  # expected, over all items, beyond what no rule can avoid
     worst_gain: float  # of the challenger that brings it
-
-
-def problem_of(sizes: Sequence[int], splits: Sequence[float], ship_from: int) -> Problem:
-    return Problem(
-        packets=tuple(sizes),
-        incumbent="concurrent",
-        split=tuple(splits),
-        ship_from=ship_from,
-        criterion="avoidable",
-    )
 
 
 def profile_of(plan: ControlDesign, alpha: Floats) -> Profile:
@@ -64,11 +53,11 @@ def outlook_of(plan: ControlDesign) -> ControlOutlook:
     looks = np.arange(1, len(plan.sizes))
     cutoffs = [abs(z) for z in (*plan.continue_above_z, *plan.ship_above_z) if math.isfinite(z)]
     reach = (3 + max(cutoffs)) * math.sqrt(plan.items / plan.weights[0])
-    ends, step = np.array([-reach, reach]), 0.05
+    ends = np.array([-reach, reach])
     is_simulated = needs_runs(plan)
     if is_simulated:
         least, most = sorted(plan.sign * (mean - plan.even_mean) / per_item for mean in plan.true_means)
-        ends, step = np.clip(ends, least, most), 0.3
+        ends = np.clip(ends, least, most)
 
     def chances(alpha: Floats, runs: int) -> tuple[Floats, Floats, Floats]:
         """With the avoidable loss, against a rule that ends as soon as it may, and rightly."""
@@ -82,9 +71,9 @@ def outlook_of(plan: ControlDesign) -> ControlOutlook:
         return stopped, shipped, alpha * (best - served) / plan.items
 
     low, high = np.arcsinh(ends)
-    alpha = np.sinh(np.linspace(low, high, math.ceil((high - low) / step) + 1))
+    places = np.linspace(low, high, math.ceil((high - low) / STEP / (1 + is_simulated)) + 1)
     # The largest of many noisy losses is too large, so the worst effect gets runs of its own.
-    worst = alpha[chances(alpha, 1000)[2].argmax()]
+    worst = np.sinh(_highest(places, chances(np.sinh(places), 1000)[2]))
     effects = np.append(np.clip(EFFECTS, *ends) if is_simulated else EFFECTS, worst)
     stopped, shipped, losses = chances(effects, 8000)
     return ControlOutlook(
@@ -95,3 +84,13 @@ def outlook_of(plan: ControlDesign) -> ControlOutlook:
         float(losses[-1]) * per_item * plan.items,
         float(effects[-1]) * per_item,
     )
+
+
+def _highest(places: Floats, losses: Floats) -> float:
+    """The place of the maximum, by a parabola in the log of the loss around each local one."""
+    logs = np.log(np.maximum(losses, 1e-3 * losses.max() + 1e-300))
+    before, here, after = np.append(logs[0], logs[:-1]), logs, np.append(logs[1:], logs[-1])
+    is_peak = (here > before) & (here > after)
+    moves = np.where(is_peak, (after - before) / 2, 0) / np.where(is_peak, 2 * here - before - after, 1)
+    best = (here + moves * (after - before) / 4).argmax()
+    return float(places[best] + moves[best] * (places[1] - places[0]))

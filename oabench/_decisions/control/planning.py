@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from oabench._checks import finite, listed, whole
-from oabench._decisions.control.outlook import problem_of
 from oabench._decisions.design import CUTOFF_ERROR
 from oabench._decisions.wording import typed_number
 from oabench._errors import InputError
@@ -16,6 +15,16 @@ from oabench._solver.rule import Rule
 # A game's worst prior has no huge effects, so it leaves early cutoffs loose. Holding both to this decides
 # wrongly three times in a million a look. Five standard errors pass it from 50 items on.
 WIDEST_CUTOFF = 4.5
+
+
+def problem_of(sizes: Sequence[int], splits: Sequence[float], ship_from: int) -> Problem:
+    return Problem(
+        packets=tuple(sizes),
+        incumbent="concurrent",
+        split=tuple(splits),
+        ship_from=ship_from,
+        criterion="avoidable",
+    )
 
 
 def control_problem(sizes: Sequence[int], split: Any, ship_from: int | None) -> Problem:

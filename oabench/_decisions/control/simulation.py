@@ -1,4 +1,4 @@
-"""Runs of a plan on items like the incumbent's, for when their means are far from Gaussian."""
+"""Runs of a plan on items like the incumbent's, for when those are skewed or their sd follows the mean."""
 
 import math
 from collections.abc import Callable
@@ -8,24 +8,27 @@ import numpy as np
 
 from oabench._data.moments import Moments
 from oabench._decisions.control.contrast import Contrast, Terms, terms
-from oabench._decisions.control.design import ControlDesign
-from oabench._decisions.resampling import sampler
+from oabench._decisions.control.design import EFFECTS, ControlDesign
 from oabench_backends.numerics.types import Floats
 from oabench_backends.progress import tracked
 
 MOST_SKEWNESS = 0.1  # of the smaller arm's mean at the last look; the worst loss is then about 5% off
+MOST_WIDENING = 0.03  # of a better challenger's sd over the control's; it then ships half a point less often
 
 
 def needs_runs(plan: ControlDesign) -> bool:
-    """Whether the incumbent's items are known, and too skewed for so few of them."""
+    """Whether the incumbent's items are known, and are too few to stand in for Gaussian ones of one sd."""
     if plan.baseline is None or not plan.sd or not (plan.shape or plan.kind == "binary"):
         return False
     values, counts = (
         (plan.shape.values, plan.shape.counts) if plan.shape else ((0, 1), (1 - plan.baseline, plan.baseline))
     )
-    skewness = np.average(((np.array(values) - plan.baseline) / plan.sd) ** 3, weights=counts)
+    skewness = abs(np.average(((np.array(values) - plan.baseline) / plan.sd) ** 3, weights=counts))
     fewest = min(plan.challenger_items[-1], plan.looks[-1] - plan.challenger_items[-1])
-    return bool(abs(skewness) > MOST_SKEWNESS * math.sqrt(fewest))
+    # How fast the sd changes with the mean: for 0s and 1s, for a multiple of the items, and for a shift.
+    slope = skewness / 2 if not plan.shape else plan.sd / plan.baseline if plan.scales else 0
+    widening = slope * max(EFFECTS) / math.sqrt(plan.items)
+    return bool(skewness > MOST_SKEWNESS * math.sqrt(fewest) or widening > MOST_WIDENING)
 
 
 def simulated_endings(plan: ControlDesign, means: Floats, runs: int) -> tuple[Floats, Floats]:
@@ -44,7 +47,7 @@ def simulated_endings(plan: ControlDesign, means: Floats, runs: int) -> tuple[Fl
 
 
 def _drawing(plan: ControlDesign, runs: int) -> Callable[[int, Any, Any], Moments]:
-    """For a size, these runs and their true means. A history's items are the same in a run at any mean."""
+    """Each arm's batches in turn, for these runs and means. A run has the same history at any mean."""
     rng = np.random.default_rng(0)
 
     def binary(size: int, run: Any, mean: Any) -> Moments:
@@ -53,10 +56,10 @@ def _drawing(plan: ControlDesign, runs: int) -> Callable[[int, Any, Any], Moment
 
     if not plan.shape:
         return binary
-    draw = sampler(np.array(plan.shape.values), 1, runs, rng, np.array(plan.shape.counts))
+    batches = plan.shape.batches([size for pair in plan.arm_sizes for size in pair], runs)
 
     def like_history(size: int, run: Any, mean: Any) -> Moments:
-        _, means, spreads = draw(size).items
+        _, means, spreads = next(batches)
         factor, shift = (mean / plan.baseline, 0) if plan.scales else (1, mean - plan.baseline)
         return Moments(size, factor * means[run] + shift, abs(factor) * spreads[run])
 
