@@ -12,7 +12,7 @@ from oabench._data.batches import Outcomes
 from oabench._data.reader import Found
 from oabench._data.repeats import Sign
 from oabench._decisions.decision import Verdict
-from oabench._decisions.wording import shown
+from oabench._decisions.wording import shown, with_warnings
 from oabench._errors import InputError
 from oabench._output.results import Picture
 from oabench_backends.numerics.types import Floats
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_RESAMPLES = 10**6
-LOSS_NOTE = "The loss is against giving every item to the better side; ± is one standard error."
 
 
 @frozen(kw_only=True)
@@ -71,6 +70,21 @@ class Replay(Picture):
     def rows(self) -> list[dict[str, Any]]:
         """A record for each strategy: `pandas.DataFrame(backtest.rows())`."""
         return list(map(asdict, self.strategies))
+
+    def _report(self, opening: str, in_order: str, resampled: str, notes: Sequence[str]) -> str:
+        """Around a table of the replay in order, and one of the resamples."""
+        lines = [
+            opening,
+            "",
+            f"In the rows' order, the plan says {self.in_order}",
+            in_order,
+            "",
+            f"Over {self.resamples:,} resamples of {self.items:,} items (seed {self.seed}):",
+            resampled,
+            "The loss is against giving every item to the better side; ± is one standard error.",
+            *notes,
+        ]
+        return with_warnings(lines, self.warnings)
 
     def _draw(self, axes: "Axes") -> None:
         from oabench._decisions.drawing import draw_losses

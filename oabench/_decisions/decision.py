@@ -11,7 +11,7 @@ from oabench._data.moments import Moments
 from oabench._data.reader import Found
 from oabench._data.repeats import Sign
 from oabench._data.tallies import Tally
-from oabench._decisions.design import Design
+from oabench._decisions.design import WIDEST_SLACK, Design
 from oabench._decisions.wording import item_count, with_warnings
 from oabench._errors import InputError
 from oabench._output.results import Picture
@@ -89,6 +89,24 @@ def after(batch: int, label: str | None) -> str:
 
 def handing_over(left: int, arm: str) -> str:
     return f"Give the remaining {item_count(left)} to the {arm}." if left > 0 else f"Keep the {arm}."
+
+
+def clear_words(plan: Design, look: int, n: int) -> str:
+    """For a look that did not wait."""
+    count = plan.looks[look - 1]
+    return f" That is too clear to wait for the look at {item_count(count)}." * (n < plan.due[look - 1])
+
+
+def overshoot_words(plan: Design, look: int, counts: Sequence[int]) -> str:
+    """Before a look that is the first chance to end the test, given the items so far after each batch."""
+    before, now = [0, 0, *counts][-2:]
+    excess = 2 * now - before - plan.looks[look - 1]
+    if plan.look_at(now, look - 1) or excess <= WIDEST_SLACK * plan.sizes[look - 1]:
+        return ""
+    return (
+        f" Another batch like the last would pass that look by {item_count(excess)}, "
+        "whose cost is not in the plan's worst loss."
+    )
 
 
 def finality_notes(given: int, stopped_at: int) -> list[str]:

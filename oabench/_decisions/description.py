@@ -3,17 +3,16 @@
 import math
 from collections.abc import Iterable
 
-from oabench._decisions.design import SLACK, Design
-from oabench._decisions.wording import item_count, shown, with_warnings
+from oabench._decisions.design import SLACK, WIDEST_SLACK, Design
+from oabench._decisions.wording import shown, with_warnings
 
 
 def timing(plan: Design) -> str:
-    early = (
-        f"{item_count(plan.slack)} early, with a more lenient threshold"
-        if plan.slack
-        else f"{SLACK:.0%} of its batch early"
-    )
-    return f"A look may come up to {early}. Overwhelming harm stops at any time."
+    slack = max((n - due) / size for n, due, size in zip(plan.looks, plan.due, plan.sizes, strict=False))
+    early = f"A look may come up to {max(slack, SLACK):.0%} of its batch early"
+    if round(slack, 2) < WIDEST_SLACK:
+        early += f", or {WIDEST_SLACK:.0%} if its result is clear"
+    return f"{early}. Overwhelming harm stops at any time."
 
 
 def document(plan: Design, paragraphs: Iterable[Iterable[str]]) -> str:

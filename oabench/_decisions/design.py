@@ -26,7 +26,9 @@ MOST_ITEMS = 10**10
 # A look does not wait for this share of its batch, up to that share of all items. An early look costs a good
 # challenger: with two batches, each 1% of the first adds 1.6% to the worst loss.
 SLACK, MOST_SLACK = 0.03, 0.01
-WIDEST_SLACK = 0.2  # of its batch, that a plan's own slack may come to
+# Nor for this share, if z is past its cutoff by so many standard deviations of what the missing items add.
+# They would hardly ever turn it, and the next batch may end far past the look.
+WIDEST_SLACK, CLEAR = 0.2, 1.65
 CUTOFF_ERROR = 2e-3  # of a game's solution
 # One item moves the sd by at most as much as it moves √n·mean. A slope of −1 on the sd would cancel a
 # catastrophic item, and −0.9 leaves a tenth of it to stop the challenger. Past +1, a great item could.
@@ -59,7 +61,6 @@ class Design(Picture):
     cap_quantile: float | None = None  # of the history, if the cap was given so
     where: dict[str, str] = field(default=None, converter=filters, hash=False)  # the history's filter
     shape: Shape | None = field(default=None, repr=False)  # of the history's items
-    slack: int = 0  # items by which a look may come early, if that is more than usual
     warnings: tuple[str, ...] = field(default=(), converter=_texts)
 
     def __attrs_post_init__(self) -> None:
@@ -67,7 +68,6 @@ class Design(Picture):
         for key, check in (("baseline", finite), ("sd", positive), ("cap", finite)):
             if (value := getattr(self, key)) is not None:
                 check(key, value)
-        whole("slack", self.slack, 0)
         if self.history_rows is not None:
             whole("history_rows", self.history_rows, 2)
 
@@ -83,16 +83,29 @@ class Design(Picture):
 
     @cached_property
     def due(self) -> tuple[int, ...]:
-        # The fewest items at which each look is taken.
-        return tuple(n - self._early_by(size) for n, size in zip(self.looks, self.sizes, strict=False))
+        # The fewest items at which each look is taken, whatever its result.
+        return tuple(n - int(self._slack(size)) for n, size in zip(self.looks, self.sizes, strict=False))
 
-    def _early_by(self, size: int) -> int:
-        usual = min(SLACK * size, MOST_SLACK * self.items)
-        return int(max(usual, min(WIDEST_SLACK * size, self.slack)))
+    def _slack(self, size: int) -> float:
+        return min(SLACK * size, MOST_SLACK * self.items)
 
     def latest_look(self, n: int) -> int:
         # The last that n items reach, or 0.
         return bisect_right(self.due, n)
+
+    def look_at(self, n: int, taken: int) -> int:
+        # The look that n items meet after those `taken`, or 0. One that is not due needs a clear result.
+        if (look := self.latest_look(n)) > taken:
+            return look
+        is_near = look < len(self.looks) and n >= self.looks[look] - WIDEST_SLACK * self.sizes[look]
+        return (look + 1) * is_near
+
+    def clearance(self, look: int, n: int) -> float:
+        # By which z has to be past a cutoff at n items. It is more where the look itself has less at stake.
+        if n >= self.due[look - 1]:
+            return 0.0
+        count = self.looks[look - 1]
+        return CLEAR * math.sqrt((count / n - 1) * self.items / (self.items - count))
 
     @property
     def sign(self) -> int:

@@ -11,7 +11,6 @@ from attrs import evolve
 from oabench._checks import finite, known_keys, one_of, positive, whole
 from oabench._decisions.baseline.embedded import Embedded
 from oabench._decisions.baseline.plan import Plan
-from oabench._decisions.baseline.slack import daily_slack
 from oabench._decisions.control.plan import ControlPlan
 from oabench._decisions.control.planning import control_problem, cutoffs_of
 from oabench._decisions.design import FEWEST_EVENTS, MOST_ITEMS
@@ -165,8 +164,7 @@ def _against_baseline(better: str, incumbent: Incumbent, given: dict[str, Any]) 
         kind=kind, better=better, sizes=sizes, break_even=break_even, sd=sd, max_harm=harm, cutoffs=cutoffs,
         exact=kind == "binary", adaptive=kind == "binary", rule=rule,
     )  # fmt: skip
-    slack = daily_slack(made) if kind in ("default", "gaussian") else {}
-    return evolve(made, cutoffs=made.safe_cutoffs, **slack)
+    return evolve(made, cutoffs=made.safe_cutoffs)
 
 
 def _with_control(better: str, incumbent: Incumbent, given: dict[str, Any]) -> ControlPlan:

@@ -14,7 +14,8 @@ from oabench._output.documents import read_json
 from oabench._output.files import PathLike
 
 _ADDED_IN_2 = ("unit", "per", "cap", "cap_quantile", "where", "shape")
-_OPTIONAL = ("exact", "adaptive", "slack", "leniency")
+_OPTIONAL = ("exact", "adaptive")
+_UNREAD = ("slack", "leniency")
 
 
 def load_plan(path: PathLike) -> Plan | ControlPlan:
@@ -29,6 +30,7 @@ def load_plan(path: PathLike) -> Plan | ControlPlan:
         raise InputError(f"{path} is not a plan. Give the file that `oabench plan -o` wrote.")
     added: dict[str, Any] = dict.fromkeys(_ADDED_IN_2) if stored.get("version") == 1 else {}
     stored = added | FORMAT.body(stored, str(path))
+    stored = {key: value for key, value in stored.items() if key not in _UNREAD}
     kind = ControlPlan if stored.pop("control", False) else Plan
     try:
         known_keys("the plan", stored, keys := fields_dict(kind))

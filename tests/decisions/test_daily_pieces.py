@@ -2,86 +2,129 @@
 
 import json
 import math
+import runpy
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import oabench as oa
 
-ITEMS, RUNS = 20_000, 40_000
-SCHEDULES = [
-    "1%,5%,25%",
-    "1%,10%",
-    "5%,20%,50%",
-    "10%",
-    "50%",
-    "25%,50%,75%",
-    ",".join(f"{k}0%" for k in range(1, 10)),
-]
+BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "daily_pieces.py"))
+ITEMS = 20_000
+TENTHS = ",".join(f"{k}0%" for k in range(1, 10))
+KINDS = {
+    "default": {"baseline": 0, "sd": 1},
+    "gaussian": {"baseline": 0, "sd": 1, "gaussian": True},
+    "binary": {"baseline": 0.03, "binary": True},
+    "control": {"control": True},
+}
 
 
 @cache
-def planned(schedule):
-    return oa.plan(items=ITEMS, looks=schedule, better="higher", baseline=0, sd=1)
+def planned(schedule, kind="default"):
+    if kind == "rule":
+        parameters = oa.Parameters(beta=(1, 1))
+        problem = oa.Problem(packets=planned(schedule).sizes, criterion="avoidable", parameters=parameters)
+        return oa.plan(better="higher", baseline=0, sd=1, rule=oa.minimax(problem, tolerance=1e-3).rule)
+    return oa.plan(items=ITEMS, looks=schedule, better="higher", **KINDS[kind])
 
 
-def excess(plan, pieces):
-    """The worst loss over the printed one. Only the planned first batch is left out, as it is there.
-
-    A gain shifts every mean of a run alike, so a run shows the gains at which each check stops it. Harm is
-    checked only just before the first look, which can only overstate what a worse challenger costs.
-    """
-    path = plan.decide([oa.Summary(n, 9, 1) for n in pieces], cumulative=False).path
-    checks = {step.items: step.threshold for step in path if step.look and step.items < ITEMS}
-    early = [step.items for step in path if step.items < min(checks)][-1:]
-    checks = {n: -4.76 / math.sqrt(n) for n in early} | checks
-    ends, noise = np.array(list(checks)), np.random.default_rng(0).normal(size=(RUNS, len(checks)))
-    means = (np.vstack([noise, -noise]) * np.sqrt(np.diff(ends, prepend=0))).cumsum(axis=1) / ends
-    edges = np.maximum.accumulate(list(checks.values()) - means, axis=1)
-    gains = np.sinh(np.linspace(-6, 5, 221)) / math.sqrt(ITEMS)
-    going = np.array([np.sort(edge).searchsorted(gains) / len(edge) for edge in edges.T])
-    served = ends[0] + np.diff(ends, append=ITEMS) @ going
-    losses = gains * (np.where(gains > 0, ITEMS, plan.sizes[0]) - served)
-    return losses.max() / plan.outlook.worst_loss
+def days(size, week=(1,)):
+    return np.rint(size * np.resize(week, 2 * ITEMS // int(size))).astype(int).tolist()
 
 
-def even(daily):
-    return [daily] * math.ceil(ITEMS / daily)
+def excess(plan, size, week=(1,)):
+    return BENCHMARK["excess"](plan, days(size, week))
 
 
-@pytest.mark.parametrize("daily", [20, 55, 96, 126, 190, 200])
-@pytest.mark.parametrize("schedule", SCHEDULES)
-def test_days_of_at_most_a_hundredth_of_the_items_cost_at_most_a_twentieth_more(schedule, daily):
-    assert excess(planned(schedule), even(daily)) <= 1.05
+@pytest.mark.parametrize("kind", [*KINDS, "rule"])
+@pytest.mark.parametrize("schedule", ["1%,5%,25%", "5%,20%,50%", "10%", "50%", "20%,29%", TENTHS])
+def test_short_days_cost_at_most_a_twentieth_more(schedule, kind):
+    plan = planned(schedule, kind)
+    for share, week in [(0.197, (1,)), (0.14, BENCHMARK["WEEK"])]:
+        assert excess(plan, max(share * min(plan.sizes[:-1]), 39), week)[0] <= 1.05
 
 
-@pytest.mark.parametrize("daily", [333, 650, 1900, 2857, 7000])
-@pytest.mark.parametrize("schedule", SCHEDULES)
-def test_so_do_days_of_any_size_that_end_at_next_items(schedule, daily):
-    plan, pieces = planned(schedule), []
-    while wanted := plan.decide([oa.Summary(n, 9, 1) for n in pieces], cumulative=False).next_items:
-        pieces.append(min(daily, wanted))
-    assert excess(plan, pieces) <= 1.05
+@pytest.mark.parametrize("kind", ["default", "binary"])
+@pytest.mark.parametrize("count", [7, 10, 14, 21, 30, 45, 60, 90, 100])
+def test_so_do_days_of_any_size_on_a_usual_ramp(count, kind):
+    for week in [(1,), BENCHMARK["WEEK"]]:
+        assert excess(planned("1%,5%,25%", kind), ITEMS / count, week)[0] <= 1.05
 
 
-@pytest.mark.parametrize("share", [0.197, 0.167, 0.13, 0.09])
-@pytest.mark.parametrize("schedule", [*SCHEDULES, "20%,29%", "25%,30%", "30%,35%,40%", "70%"])
-def test_so_do_days_of_up_to_a_fifth_of_the_first_batch(schedule, share):
-    plan = planned(schedule)
-    assert excess(plan, even(int(share * plan.sizes[0]))) <= 1.05
+@pytest.mark.parametrize("kind", ["default", "rule", "binary", "control"])
+@pytest.mark.parametrize("daily", [410, 480, 666, 820, 950, 1300, 2857])
+def test_so_do_long_days_unless_the_first_look_is_passed_from_afar(daily, kind):
+    strict, less_lateness = excess(planned("5%,20%,50%", kind), daily)
+    assert (less_lateness if daily == 666 else strict) <= 1.05
 
 
-def test_a_large_first_batch_may_end_early_with_a_more_lenient_cutoff_unless_stored_without(tmp_path):
+def test_no_rule_that_waits_for_the_first_look_could_do_better_on_the_worst_days():
+    """A worse challenger that shows no overwhelming harm in 790 items gets 580 more than planned."""
+    plan, shortfalls = planned("5%,20%,50%"), np.linspace(0, 0.3, 301)
+    least = (580 * shortfalls * norm.cdf(norm.isf(1e-6) - shortfalls * math.sqrt(790))).max()
+    assert least / plan.outlook.worst_loss == pytest.approx(1.22, abs=0.01)
+    assert excess(plan, 790)[0] < 1.02 * least / plan.outlook.worst_loss
+    assert "pass that look by 580 items" in plan.decide([oa.Summary(790, 0, 1)]).reason
+    assert "pass that look" not in plan.decide([oa.Summary(950, 0, 1)]).reason
+
+
+def test_a_ramp_keeps_its_figure_on_days_that_are_short_beside_its_steps():
+    plan = oa.plan(items=ITEMS, looks="5%,10%,15%,20%", split="1%,5%,25%,50%", better="higher", control=True)
+    assert max(excess(plan, daily)[1] for daily in (77, 130, 190)) <= 1.05
+    decision = plan.decide([oa.Summary(15, 0, 1)], control=[oa.Summary(1485, 0, 1)])
+    assert "pass that look by 1,000 items" in decision.reason
+
+
+@pytest.mark.parametrize("kind", ["default", "binary", "control"])
+def test_decide_applies_the_cutoffs_that_are_measured(kind):
+    """Days of 950 meet two looks before they are due, one late, and some none."""
+    plan, sizes = planned("5%,20%,50%", kind), days(950)
+    met = BENCHMARK["checks"](plan, sizes)
+    assert [(end.look, end.is_due) for end in met[:5]] == [(1, 0), (1, 1), (0, 0), (2, 0), (2, 1)]
+    limits = list(BENCHMARK["limits_met"](plan, met)) if kind == "binary" else None
+
+    def action(day, past):
+        """With all days but the last a little better than break-even, and the total just `past` a cutoff."""
+        n, look, _ = met[day]
+        if limits:
+            ones = [29] * day + [limits[day] - (past > 0) - 29 * day]
+            return plan.decide([oa.Summary(950, successes=k) for k in ones], cumulative=False).action
+        if kind == "default":
+            means = [0.001] * day + [(plan.threshold(look, n, 1) - past / 1000) * (day + 1) - 0.001 * day]
+            return plan.decide([oa.Summary(950, mean, 1) for mean in means], cumulative=False).action
+        last = (plan.cutoffs(look, n)[0] - past / 50) * 2 / math.sqrt(n) * (day + 1)
+        new = [oa.Summary(475, mean, 1) for mean in [0] * day + [last]]
+        return plan.decide(new, control=[oa.Summary(475, 0, 1)] * (day + 1), cumulative=False).action
+
+    for day, going in [(0, "wait"), (1, "continue"), (3, "continue"), (4, "continue")]:
+        assert [action(day, past) for past in (-1, 1)] == [going, "stop"]
+
+
+def test_a_clear_result_does_not_wait_for_the_last_fifth_of_a_batch():
+    plan, control = planned("5%,20%,50%"), planned("5%,20%,50%", "control")
+    assert [plan.decide([oa.Summary(n, -0.1, 1)]).action for n in (799, 800)] == ["wait", "stop"]
+    decision = control.decide([oa.Summary(400, 0.3, 1)], control=[oa.Summary(400, 0, 1)])
+    assert (decision.action, decision.look) == ("ship", 1)
+    assert "too clear to wait for the look at 1,000 items" in decision.reason
+
+
+def test_the_last_look_with_a_control_does_not_end_an_unclear_test_early():
+    plan = planned("10%", "control")
+    actions = [plan.decide([oa.Summary(n, 0, 1)], control=[oa.Summary(n, 0, 1)]).action for n in (900, 970)]
+    assert actions == ["wait", "ship"]
+
+
+def test_a_large_first_batch_may_end_early_with_a_more_lenient_cutoff():
     plan = planned("50%")
-    stored = {key: value for key, value in plan.to_dict().items() if key not in ("slack", "leniency")}
-    (tmp_path / "plan.json").write_text(json.dumps(stored))
-    early, on_time = oa.Summary(8000, -0.002, 1), oa.Summary(10_000, -0.002, 1)
-    assert [plan.decide([batch]).action for batch in (early, on_time)] == ["continue", "stop"]
-    assert plan.decide([oa.Summary(7999, 0, 1)]).action == "wait"
-    assert oa.load_plan(tmp_path / "plan.json").decide([early]).action == "wait"
+    batches = oa.Summary(7999, -0.001, 1), oa.Summary(8000, -0.001, 1), oa.Summary(10_000, -0.001, 1)
+    assert [plan.decide([batch]).action for batch in batches] == ["wait", "continue", "stop"]
 
 
-@pytest.mark.parametrize(("daily", "ratio"), [(666, 1.0), (950, 1.7)])
-def test_a_long_day_that_ends_just_short_of_the_first_look_costs_more(daily, ratio):
-    assert excess(planned("5%,20%,50%"), even(daily)) == pytest.approx(ratio, abs=0.05)
+def test_a_plan_stored_with_a_slack_of_its_own_opens(tmp_path):
+    plan = planned("50%")
+    (tmp_path / "plan.json").write_text(json.dumps(plan.to_dict() | {"slack": 2000, "leniency": 2.5}))
+    assert oa.load_plan(tmp_path / "plan.json") == plan

@@ -37,7 +37,7 @@ def test_a_challenger_that_breaks_after_a_good_start_stops():
     assert (decision.action, decision.mean < 0.01) == ("stop", True)
 
 
-@pytest.mark.parametrize("n", [3, 5, 50, 900])
+@pytest.mark.parametrize("n", [3, 5, 50, 790])
 @pytest.mark.parametrize("history", [None, 2000])
 def test_counts_stop_at_their_exact_tail(n, history):
     plan = evolve(ERRORS, baseline=0.005, break_even=0.005, history_rows=history)

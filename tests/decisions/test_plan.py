@@ -325,7 +325,7 @@ def test_an_embedded_rule_decides_on_its_packets(usual_rule, tmp_path):
             assert goes_on == (step.mean < step.threshold)
         actions.add(decision.action)
     assert actions == {"continue", "stop"}
-    whole, in_pieces = (plan.decide(np.split(outcomes[:24], pieces)) for pieces in (1, 6))
+    whole, in_pieces = (plan.decide(np.split(outcomes[:24], pieces)) for pieces in (1, [4, 8, 12, 16]))
     assert in_pieces.threshold == pytest.approx(whole.threshold)
     with pytest.raises(oa.InputError, match="Give the rows"):
         plan.decide([oa.Summary(24, 7, 3)])

@@ -15,7 +15,6 @@ from oabench._data.reader import Found
 from oabench._data.repeats import sign_of_running_totals
 from oabench._data.tallies import tallies
 from oabench._decisions.backtest import (
-    LOSS_NOTE,
     Replay,
     Strategy,
     all_outcomes,
@@ -29,7 +28,7 @@ from oabench._decisions.baseline.decision import Decision
 from oabench._decisions.baseline.design import BaselineDesign
 from oabench._decisions.intake import Arrival, take_in
 from oabench._decisions.resampling import Sample, sample_of, sampler
-from oabench._decisions.wording import percent, shown, with_warnings
+from oabench._decisions.wording import percent, shown
 from oabench._output.tables import table
 from oabench_backends.progress import tracked
 
@@ -60,7 +59,15 @@ class Backtest(Replay):
     strategies: tuple[BaselineStrategy, ...]
 
     def __str__(self) -> str:
-        return _described(self)
+        in_order = [(s.name, f"{s.in_order_items:,}", shown(s.in_order_gain)) for s in self.strategies]
+        header = ["strategy", "dropped", "at the first look", "challenger's items", "expected loss"]
+        return self._report(
+            f"The challenger's {self.outcomes:,} rows have mean {shown(self.mean, self.gain)}: "
+            f"{self.verdict}.",
+            table(["strategy", "challenger's items", "gain"], in_order),
+            table(header, map(_resampled, self.strategies)),
+            ["The t-test stops at any look that finds the challenger worse at the one-sided 5% level."],
+        )
 
 
 def backtest(
@@ -128,24 +135,6 @@ def _stopping_looks(plan: BaselineDesign, batches: Iterator[Sample], runs: int) 
         "always switch": np.full(runs, never),
         "never switch": np.zeros(runs, int),
     }
-
-
-def _described(result: Backtest) -> str:
-    in_order = [(s.name, f"{s.in_order_items:,}", shown(s.in_order_gain)) for s in result.strategies]
-    resampled = map(_resampled, result.strategies)
-    lines = [
-        f"The challenger's {result.outcomes:,} rows have mean {shown(result.mean, result.gain)}: "
-        f"{result.verdict}.",
-        "",
-        f"In the rows' order, the plan says {result.in_order}",
-        table(["strategy", "challenger's items", "gain"], in_order),
-        "",
-        f"Over {result.resamples:,} resamples of {result.items:,} items (seed {result.seed}):",
-        table(["strategy", "dropped", "at the first look", "challenger's items", "expected loss"], resampled),
-        LOSS_NOTE,
-        "The t-test stops at any look that finds the challenger worse at the one-sided 5% level.",
-    ]
-    return with_warnings(lines, result.warnings)
 
 
 def _resampled(strategy: Strategy) -> tuple[str, ...]:

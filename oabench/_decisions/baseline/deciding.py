@@ -17,10 +17,12 @@ from oabench._decisions.decision import (
     Action,
     after,
     batch_notes,
+    clear_words,
     either_way,
     finality_notes,
     handing_over,
     is_blank,
+    overshoot_words,
 )
 from oabench._decisions.harm import worst_item
 from oabench._decisions.wording import beside, item_count
@@ -68,6 +70,7 @@ def judge(plan: BaselineDesign, found: Sequence[Found], cumulative: bool) -> Dec
         reason = f"{when}, {_standing(plan, last)}" if steps else "There are no data yet."
         reason += f" Give the next {item_count(next_items)} to the challenger"
         reason += ". This is no proof that it is better." if look else ", to reach the first look."
+        reason += "" if look else overshoot_words(plan, 1, [step.items for step in steps])
     return Decision(
         action=action, reason=reason, batch=last.batch, items=last.items, mean=last.mean, sd=last.sd,
         threshold=last.threshold, look=look, next_items=next_items, warnings=tuple(warnings),
@@ -91,20 +94,21 @@ def _path(
             number, n, float(mean) if n else None, float(total.sd) if n > 1 else None, label=part.label
         )
         steps.append(step)
-        look, packets = plan.latest_look(n), end.packets or total
+        look, packets = plan.look_at(n, taken), end.packets or total
         # With no items left to save, a look has nothing to say against a challenger that is not behind.
         is_moot = n >= plan.items and plan.sign * (mean - plan.break_even) >= 0
         lacks_spread = plan.reads_spread and packets.n < 2
-        if look > taken and not (is_moot or lacks_spread):
-            taken = look
+        if look and not (is_moot or lacks_spread):
+            is_due = n >= plan.due[look - 1]
             sd = packets.sd * math.sqrt(plan.packet_size)
             threshold, stops = plan.threshold(look, n, sd), plan.stops(look, n, mean, sd)
             if limits:
                 limit = limits.limit(look, n)
                 threshold, stops = limit / n, plan.sign * (round(mean * n) - limit) < 0
-            steps[-1] = step = evolve(step, look=look, threshold=threshold)
+            if is_due or stops:
+                taken, steps[-1] = look, evolve(step, look=look, threshold=threshold)
             if stops:
-                return steps, _standing(plan, step, stops=True)
+                return steps, _standing(plan, steps[-1], stops=True) + clear_words(plan, look, n)
         worst = worst_item(plan, worst, end)
         if harm := overwhelming_harm(plan, end, worst):
             return steps, harm

@@ -10,6 +10,7 @@ import numpy as np
 from attrs import field, frozen
 
 from oabench._checks import finite, one_of, positive
+from oabench._decisions.baseline import off_count
 from oabench._decisions.design import CUTOFF_ERROR, SLOPES, Design
 from oabench._errors import InputError
 
@@ -23,7 +24,6 @@ LOWEST_CUTOFF = -4.75
 FEWEST_FOR_ERROR = 5  # items, whose own sd tells a standard error; with two, that floor would cost 10%
 NEAR_TIE = 3  # successes
 TIE_COST = 1.01  # times the best limits' worst loss, that letting ties go on may come to
-LATER_LENIENCY = 0.5  # of the first look's: a later look may be early when the first was not
 
 
 def _cutoffs(cutoffs: Iterable[float]) -> tuple[float, ...]:
@@ -36,7 +36,6 @@ class BaselineDesign(Design):
     break_even: float  # the baseline, moved by the margin
     max_harm: float | None = None
     cutoffs: tuple[float, ...] = field(default=(), converter=_cutoffs)  # on z, or on t in a Gaussian plan
-    leniency: float = 0.0  # how far an early look's cutoff falls, for each share of all items that it lacks
     exact: bool = False  # whether they stand for whole limits on a count, and apply as they are
     adaptive: bool = False  # whether those limits are chosen afresh once a look is off plan
     rule: "Rule | None" = field(default=None, repr=False)
@@ -46,7 +45,6 @@ class BaselineDesign(Design):
         one_of("kind", self.kind, ("default", "binary", "gaussian", "rule"))
         finite("baseline", self.baseline)
         finite("break_even", self.break_even)
-        finite("leniency", self.leniency)
         if self.kind in ("default", "binary"):
             positive("sd", self.sd)
         if self.max_harm is not None:
@@ -80,7 +78,7 @@ class BaselineDesign(Design):
 
     def limit(self, look: int, n: int) -> int:
         # The same for a look that is taken at n items.
-        edge = self.sign * n * self.break_even + float(self.least_score(look, 0)) * math.sqrt(n)
+        edge = self.sign * n * self.break_even + float(self.least_score(look, 0, n)) * math.sqrt(n)
         limit = self.sign * math.ceil(edge - 1e-9 - 1e-15 * n)
         return min(max(limit, 0), n + 1) if self.better == "higher" else min(max(limit, -1), n)
 
@@ -124,7 +122,7 @@ class BaselineDesign(Design):
             return self.sign * (np.rint(mean * n) - self.limit(look, n)) < 0
         score = self.sign * (mean - self.break_even) * math.sqrt(n)
         if self.embedded:
-            return ~self.embedded.continues(look, score, sd)
+            return ~self.embedded.continues(look, score - self._rule_shift(look, n, sd), sd)
         # A tie goes on at any cutoff, however the mean was rounded on its way here.
         rounding = 2 * math.ulp(self.break_even) * math.sqrt(n) + 1e-10 * (self.sd or sd)
         return (score + rounding < self.least_score(look, sd, n)) & (abs(score) > rounding)
@@ -137,15 +135,30 @@ class BaselineDesign(Design):
 
     def cutoff(self, look: int, n: int) -> float:
         # For a look that is taken at n items.
-        planned, early = self.safe_cutoffs[look - 1], max(self.looks[look - 1] - n, 0) / self.items
-        leniency = self.leniency * (1 if look == 1 else LATER_LENIENCY)
-        return max(planned - leniency * early, min(planned, LOWEST_CUTOFF))
+        planned = self.safe_cutoffs[look - 1]
+        moved = planned + off_count.shift(self, look, n, self.safe_cutoffs[look - 1 : look + 1])
+        return max(moved, min(planned, LOWEST_CUTOFF)) - self.clearance(look, n)
+
+    def _rule_shift(self, look: int, n: int, sd: Any) -> Any:
+        # A rule's scores move as a cutoff would that lies where the rule turns, at the incumbent's sd.
+        assert self.embedded
+        if n == self.looks[look - 1]:
+            return 0.0
+        unit = self.sd or 1.0
+        cutoffs = [
+            self.embedded.least_score(k, unit) / unit for k in range(1, len(self.sizes))[look - 1 : look + 1]
+        ]
+        return (off_count.shift(self, look, n, cutoffs) - self.clearance(look, n)) * (self.sd or sd)
+
+    def _slack(self, size: int) -> float:
+        return max(Design._slack(self, size), off_count.slack(self) * size)
 
     def least_score(self, look: int, sd: Any, n: int | None = None) -> Any:
-        # The least √n·(gain per item) that goes on. It holds at any n, so batches may come in off plan.
+        # The least √n·(gain per item) that goes on. Without n, the look is on plan.
+        n = n or self.looks[look - 1]
         if self.embedded:
-            return self.embedded.least_score(look, sd)
-        cutoff = self.cutoff(look, n or self.looks[look - 1])
+            return self.embedded.least_score(look, sd) + self._rule_shift(look, n, sd)
+        cutoff = self.cutoff(look, n)
         if self.kind == "gaussian":
             return cutoff * sd
         assert self.sd is not None

@@ -23,7 +23,7 @@ MOVES = np.array([0, -1, 1, -2, 2])
 STEPS = (0.2, 0.06, 0.02, 0.006)  # of a move, in standard deviations of the count; but at least one
 STRAYING = 0.003  # of the loss, for each standard deviation
 DEPTH = 16.0  # counts whose chance is below e^−DEPTH are left out
-FINENESS = 16  # nodes in a standard deviation, from which one count may stand for several
+FINENESS = 24  # nodes in a standard deviation, from which one count may stand for several
 SPACING = 0.1  # of the rates, in asinh α
 TABLE = 1024  # counts of a batch at which its distribution is found
 
@@ -35,6 +35,7 @@ class OffPlanLimits:
         self.plan, self.rate, self.variance = plan, plan.break_even, plan.break_even * (1 - plan.break_even)
         self.limits = list(plan.limits or ())
         self.past: list[tuple[int, int]] = []  # items and limit
+        self.early: list[tuple[int, int]] = []
         self.is_off_plan, self.folded = False, 0
         recent = lru_cache(2 * FREE_LOOKS)
         self.nodes, self.step, self.losses = recent(self._nodes), recent(self._step), recent(self._losses)
@@ -49,10 +50,15 @@ class OffPlanLimits:
     def limit(self, look: int, n: int) -> int:
         """For a look that is taken at n items. Ask for each look that is taken, in order."""
         plan = self.plan
-        # Data that begin beyond the first look are most often a total, whose earlier looks were passed.
-        self.past = self.past or list(zip(plan.looks[: look - 1], self.limits, strict=False))
-        self.is_off_plan |= n != plan.looks[look - 1] or look != len(self.past) + 1
         limit = plan.limit(look, n)
+        if n < plan.due[look - 1]:  # of the checks before a look, the last stops most
+            self.early = [(n, limit)]
+            return limit
+        is_on_time = n == plan.looks[look - 1]
+        if is_on_time and not self.past:  # most often a total, whose earlier looks were passed
+            self.past = list(zip(plan.looks[: look - 1], self.limits, strict=False))
+        self.is_off_plan |= not is_on_time or look != len(self.past) + 1
+        self.past, self.early = self.past + self.early * self.is_off_plan, []
         if self.is_off_plan and n < plan.items:
             later = slice(look, look + FREE_LOOKS - 1)
             limit, *self.limits[later] = self._best(
@@ -109,6 +115,8 @@ class OffPlanLimits:
         """A row for each earlier row and each of the `limits`: who goes on, and the loss at each rate."""
         if before:
             lost = lost + (n - before) * (kept @ self.losses(before)[1])
+        else:  # what an early first look spares a worse challenger counts, as in the plan's worst loss
+            lost = lost + max(self.plan.sizes[0] - n, 0) * np.minimum(self.plan.sign * self.effects, 0)
         arrived, going = kept @ self.step(before, n), self._going(n, limits)
         stopped = (arrived[:, None] * (1 - going)).reshape(-1, going.shape[1])
         lost = lost.repeat(len(limits), axis=0) + (self.plan.items - n) * (stopped @ self.losses(n)[0])

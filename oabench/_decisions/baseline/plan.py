@@ -26,10 +26,9 @@ class Plan(BaselineDesign):
     `kind` names the rule, `better` is "higher" or "lower", and `warnings` are printed with it. The incumbent
     has the mean `baseline` and the `sd`, from `history_rows` items of that `shape` if there was a history.
     `column`, `where`, `unit`, `per`, `cap` and `cap_quantile` say how that was read, and `decide` reads so
-    too. `thresholds`, the mean that is `break_even` and `max_harm` are in the outcome's units. A look may
-    come `slack` items early, and its cutoff then falls by up to `leniency` times their share of all. If
-    `exact`, a binary plan's cutoffs stand for its whole `limits`; if `adaptive`, `decide` chooses them afresh
-    once a look is off plan.
+    too. `thresholds`, the mean that is `break_even` and `max_harm` are in the outcome's units. If `exact`,
+    a binary plan's cutoffs stand for its whole `limits`; if `adaptive`, `decide` chooses them afresh once a
+    look is off plan.
 
     >>> plan = oa.plan(items=20_000, looks=[0.01, 0.05, 0.25], better="higher", baseline=12, sd=28)
     >>> plan.decide([oa.Summary(n=200, mean=12.5, sd=29)]).action

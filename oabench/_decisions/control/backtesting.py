@@ -13,7 +13,6 @@ from oabench._data.batches import Outcomes
 from oabench._data.reader import Found
 from oabench._data.tallies import dominance_notes
 from oabench._decisions.backtest import (
-    LOSS_NOTE,
     Replay,
     Strategy,
     all_outcomes,
@@ -31,7 +30,7 @@ from oabench._decisions.control.rivals import rivals
 from oabench._decisions.control.trial import Trial
 from oabench._decisions.intake import Arrival, take_in_arms
 from oabench._decisions.resampling import Sample, sampler
-from oabench._decisions.wording import percent, shown, with_warnings
+from oabench._decisions.wording import percent, shown
 from oabench._errors import InputError
 from oabench._output.tables import table
 from oabench_backends.numerics.types import Floats
@@ -74,23 +73,20 @@ class ControlBacktest(Replay):
             (s.name, percent(s.dropped), percent(s.shipped), f"{s.test_items:,.0f}", s.loss_text)
             for s in self.strategies
         ]
-        lines = [
-            f"In {self.outcomes:,} rows the challenger is {self.verdict}, "
-            f"with a standard error of {shown(self.standard_error, figures=2)}.",
-            "",
-            f"In the rows' order, the plan says {self.in_order}",
-            table(["strategy", "action", "items in the test"], in_order),
-            "",
-            f"Over {self.resamples:,} resamples of {self.items:,} items (seed {self.seed}):",
-            table(["strategy", "stopped", "shipped", "items in the test", "expected loss"], resampled),
-            LOSS_NOTE,
+        notes = [
             "The tests are two-sided at 5%, take the plan's looks, and keep the incumbent if they end "
             "undecided.",
             "Test & Roll has one look, sized for differences with an sd of "
             f"{shown(self.effect_sd, figures=3)}.",
             "One experiment favours whichever rule suits its effect; the plan's aim is the worst case.",
         ]
-        return with_warnings(lines, self.warnings)
+        return self._report(
+            f"In {self.outcomes:,} rows the challenger is {self.verdict}, "
+            f"with a standard error of {shown(self.standard_error, figures=2)}.",
+            table(["strategy", "action", "items in the test"], in_order),
+            table(["strategy", "stopped", "shipped", "items in the test", "expected loss"], resampled),
+            notes,
+        )
 
 
 def backtest(

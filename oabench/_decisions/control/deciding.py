@@ -28,10 +28,12 @@ from oabench._decisions.decision import (
     ONLY_STAND_INS,
     Action,
     after,
+    clear_words,
     either_way,
     finality_notes,
     handing_over,
     is_blank,
+    overshoot_words,
 )
 from oabench._decisions.harm import BATCH_LEVEL, LEVEL
 from oabench._decisions.wording import item_count, share
@@ -98,6 +100,8 @@ def judge(plan: ControlDesign, arms: Arms, cumulative: bool) -> ControlDecision:
         if next_items:
             reason += f" Give the challenger {share(split)} of the next {item_count(next_items)}"
             reason += "." if look else ", to reach the first look."
+            if look < plan.ship_from:
+                reason += overshoot_words(plan, look + 1, [step.items for step in steps])
     figures = asdict(last, filter=lambda field, _: field.name not in ("look", "label"))
     return ControlDecision(
         **figures, action=action, reason=reason, look=look, next_items=next_items, split=split,
@@ -112,15 +116,16 @@ def _test(trial: Trial, catastrophic: Iterator[str]) -> tuple[list[ControlStep],
     for batch in range(len(trial)):
         _check_split(trial, batch)
         step, end = _step(trial, batch), None
-        look = plan.latest_look(step.items)
-        if look > taken and step.z is not None and trial.has_both[batch]:
-            action = ACTIONS[int(plan.turn(look, step.z))]
-            if action == "stop" or not is_blank(trial.batches[0][batch]):
-                taken = look
-                low, high = plan.continue_above_z[look - 1], plan.ship_above_z[look - 1]
+        look = plan.look_at(step.items, taken)
+        if look and step.z is not None and trial.has_both[batch]:
+            action = ACTIONS[int(plan.turn(look, step.z, step.items))]
+            is_taken = action == "ship" or step.items >= plan.due[look - 1]
+            if action == "stop" or (is_taken and not is_blank(trial.batches[0][batch])):
+                taken, (low, high) = look, plan.cutoffs(look, step.items)
                 step = evolve(step, look=look, continue_above_z=low, ship_above_z=high)
                 if action != "continue":
-                    end = _End(action, figures_of(step) + beyond_cutoff(step, action))
+                    words = figures_of(step) + beyond_cutoff(step, action)
+                    end = _End(action, words + clear_words(plan, look, step.items))
         steps.append(step)
         if (harm := _harm(trial, batch, next(catastrophic))) and not (end and end.action == "stop"):
             end = _End("stop", harm)

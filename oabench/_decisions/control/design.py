@@ -90,8 +90,13 @@ class ControlDesign(Design):
         # The challenger's share of what follows so many items, while the test goes on.
         return self.splits[min(self.latest_look(items), len(self.splits) - 1)]
 
-    def turn(self, look: int, z: Any) -> Any:
+    def cutoffs(self, look: int, n: int) -> tuple[float, float]:
+        # To stop and to ship, for a look that is taken at n items.
+        clearance = self.clearance(look, n)
+        return self.continue_above_z[look - 1] - clearance, self.ship_above_z[look - 1] + clearance
+
+    def turn(self, look: int, z: Any, n: int | None = None) -> Any:
         # −1 to stop, 0 to continue and 1 to ship, for each z. A tie goes on, or ships at the last look.
-        low, high = self.continue_above_z[look - 1], self.ship_above_z[look - 1]
+        low, high = self.cutoffs(look, n or self.looks[look - 1])
         stops = (z < low) & ((z != 0) | (low >= TIE_STOPS_FROM))
-        return np.where(stops, -1, (z > high) | (look == len(self.looks)))
+        return np.where(stops, -1, (z > high) | (look == len(self.looks) and low == high))

@@ -27,7 +27,6 @@ class ControlPlan(ControlDesign):
     A look stops below `continue_above_z` and ships above `ship_above_z`, in standard errors of the
     challenger's gain. That counts from a `margin` in the outcome's units, or a `relative_margin` of the
     control's mean.
-    A look may come `slack` items early, if that is more than usual.
 
     `kind` names the rule, `better` is "higher" or "lower", and `warnings` are printed with it. The incumbent
     has the mean `baseline` and the `sd`, from `history_rows` items of that `shape` if there was a history.
