@@ -49,6 +49,14 @@ def schedule(rng: Rng, most_batches: int, single: bool = False) -> list[int]:
     return (sizes // sizes[0] if single else sizes).tolist()
 
 
+def uneven_schedule(rng: Rng) -> list[int]:
+    """A few batches in any order, one of which has few packets and comes before a larger one."""
+    sizes = log_uniform(rng, 2, 700, rng.integers(3, 7)).astype(int)
+    few = rng.integers(1, len(sizes) - 1)
+    sizes[few : few + 2] = rng.choice([2, 2, 3, 4, 6]), max(sizes[few + 1], 20)
+    return sizes.tolist()
+
+
 def atoms(rng: Rng, ratio: float) -> oa.Atoms:
     count = rng.integers(2, 7)
     alpha = rng.uniform(-10, 10, count) * rng.choice([1, 1, 0.3])
@@ -80,6 +88,22 @@ def solve_trial(seed: int, single: bool = False) -> Trial:
 
     def risk(tolerance: float, judging: bool) -> tuple[float, float]:
         found = oa.solve(problem, tolerance=tolerance, reduce=not (judging and kind == "one variance"))
+        return found.risk, found.error
+
+    return _trial(kind, seed, rng.choice(TOLERANCES), risk)
+
+
+def awkward_trial(seed: int, single: bool = False) -> Trial:
+    """Where convergence is slow, or the first meshes say little."""
+    rng = np.random.default_rng([2, seed])
+    if seed % 4:
+        kind, packets, prior = "uneven batches", uneven_schedule(rng), atoms(rng, rng.choice([7, 7, 100]))
+    else:
+        kind, packets, prior = "variances within 3%", schedule(rng, 50), atoms(rng, 1.03)
+    problem = oa.Problem(packets=[1] * single + packets, prior=prior, first_batch="forced")
+
+    def risk(tolerance: float, _judging: bool) -> tuple[float, float]:
+        found = oa.solve(problem, tolerance=tolerance)
         return found.risk, found.error
 
     return _trial(kind, seed, rng.choice(TOLERANCES), risk)
@@ -219,6 +243,7 @@ def report(trials: Iterable[Trial]) -> bool:
 
 def main(
     solves: int = 2000,
+    awkward: int = 2000,
     regrets: int = 500,
     seed: Annotated[int, typer.Option(help="Of the first trial. Each later one has the next.")] = 0,
     single: Annotated[bool, typer.Option(help="Start each schedule with a single packet.")] = False,
@@ -226,7 +251,7 @@ def main(
     """Exits with 3 if a job is refused, or misses the truth by more than its error."""
     jobs = [
         (trial, seed + i)
-        for trial, count in ((solve_trial, solves), (regret_trial, regrets))
+        for trial, count in ((solve_trial, solves), (awkward_trial, awkward), (regret_trial, regrets))
         for i in range(count)
     ]
     if not report(trial(own, single) for trial, own in tqdm(jobs, leave=False, disable=None)):

@@ -5,20 +5,28 @@ from pathlib import Path
 
 import pytest
 
+import oabench as oa
 from oabench._solver import recursion
-from oabench_backends.arrays.fast.plane import mesh, survey
+from oabench_backends.arrays.fast.plane import mesh, moments, survey
 
 CALIBRATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
 solve_trial, regret_trial = CALIBRATION["solve_trial"], CALIBRATION["regret_trial"]
+awkward_trial = CALIBRATION["awkward_trial"]
 # A coarse panel holds both a slow change under much mass and a quick one under little.
 LOPSIDED = [11001, 11190, 21092, 21191, 41247]
 STEP_NEAR_AN_END = [700030, 730255]  # of a panel, whose last Legendre terms are then small by chance
 DISTANT_ATOMS = [30402]
+SHARP_KINKS = [1479, 3371]  # that a batch of two packets carries to the rows before it
 
 
 @pytest.mark.parametrize("seed", [*range(60), *LOPSIDED, *DISTANT_ATOMS, 60666, 720747])
 def test_the_error_of_a_solve_covers_the_truth(seed):
     assert solve_trial(seed).missed_by < 1
+
+
+@pytest.mark.parametrize("seed", [*range(20), *SHARP_KINKS])
+def test_the_error_covers_the_truth_on_uneven_batches_and_nearly_equal_variances(seed):
+    assert awkward_trial(seed).missed_by < 1
 
 
 @pytest.mark.parametrize("seed", [*range(10), 50064, *STEP_NEAR_AN_END])
@@ -38,6 +46,17 @@ def test_a_smaller_margin_misses(monkeypatch, trial, seed):
 
 
 def test_lopsided_panels_that_need_not_shrink_miss(monkeypatch):
+    monkeypatch.setattr(survey, "LEAST_RATE", 0)
     monkeypatch.setattr(mesh, "KEPT", 0)
     monkeypatch.setattr(survey, "GRADING", 1e6)
     assert solve_trial(11001).missed_by > 1
+
+
+def test_risks_agree_by_chance_where_their_moments_do_not(monkeypatch):
+    prior = oa.Atoms([(3.0219, 0.1394, 0.6388), (-3.6199, 0.3228, 0.0672), (-2.0959, 0.8285, 0.294)])
+    problem, truth = oa.Problem(packets=[2, 2, 433, 26, 487], prior=prior, first_batch="forced"), 0.177750137
+    guarded = oa.solve(problem)
+    monkeypatch.setattr(moments, "DIFFERENCES", moments.DIFFERENCES[:1])
+    unguarded = oa.solve(problem)
+    assert abs(guarded.risk - truth) < guarded.error
+    assert abs(unguarded.risk - truth) > unguarded.error

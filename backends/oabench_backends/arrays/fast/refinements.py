@@ -111,7 +111,8 @@ def _of_atoms(arithmetic: Arithmetic, job: Job, atoms: Points, first: Resolution
     elif not job.reduce or len({beta for alpha, beta, weight in rows if alpha * weight}) > 1:
         from oabench_backends.arrays.fast.plane.backward import PlaneBackward
 
-        return partial(PlaneBackward, arithmetic, job.schedule, Mixture(atoms))
+        of_density = isinstance(job.prior, Continuous)
+        return partial(PlaneBackward, arithmetic, job.schedule, Mixture(atoms), of_density=of_density)
     return _on_lines(arithmetic, job, AtomWalk(arithmetic, job.schedule.information, first, atoms))
 
 

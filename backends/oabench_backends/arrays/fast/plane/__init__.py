@@ -18,6 +18,7 @@ s = 0, where densities are rough, is an edge of the mesh.
 | `transitions`, `convolution`, `step` | one batch |
 | `crossings`, `jumps`, `weights` | where the actions change, and the weights that integrate up to there |
 | `backward`, `forward` | the passes |
+| `moments` | what refinements compare |
 | `odds` | the Bayes rule, from the crossings |
 
 Arrays have a row for each s and a column for each mean.

@@ -7,7 +7,6 @@ where g₁ and g₂ are the atoms' bumps in the mean, each weighed by the likeli
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +14,10 @@ from attrs import evolve
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.bands import Band, Layout
-from oabench_backends.arrays.fast.plane.crossings import FUTURE, ROOT_STENCIL, find_crossings, lesser_loss
+from oabench_backends.arrays.fast.plane.crossings import ENTRIES, ROOT_STENCIL, find_crossings, lesser_loss
 from oabench_backends.arrays.fast.plane.lattice import STENCIL, moved
 from oabench_backends.arrays.fast.plane.losses import Bumps
+from oabench_backends.arrays.fast.plane.moments import Moments
 from oabench_backends.arrays.fast.plane.odds import rule
 from oabench_backends.arrays.fast.plane.step import Deviations, Matrices, Scale
 from oabench_backends.arrays.fast.plane.survey import NEGLIGIBLE, Survey
@@ -36,7 +36,6 @@ from oabench_backends.numerics.types import Array, Floats
 PILOT, PILOT_STAGES, PILOT_VARIANCES = 1.2, 16, 8
 WIDEST_RATIO = 1e6
 MOST_CROSSINGS = 7  # in one row; any more are integrated to second order
-WATCHED = (1, 2, 4, 8, 16, 32, 128, 512)  # stages whose risks are compared. Errors gather in the early ones.
 
 
 class Future(NamedTuple):
@@ -59,6 +58,7 @@ class Loss(NamedTuple):
 class Crossings(NamedTuple):
     tables: list[Array]  # one for each band
     bottom: Array | None  # g₁, g₂ and the future along s = 0, if that has mass
+    moments: Array | None  # if the stage is watched
 
 
 class PlaneBackward:
@@ -71,7 +71,10 @@ class PlaneBackward:
         mixture: Mixture,
         resolution: Resolution,
         coarser: Pass | None,
+        *,
+        of_density: bool = False,
     ) -> None:
+        """A mixture `of_density` has other atoms at each refinement."""
         if (ratio := mixture.variances[-1] / mixture.variances[0]) > WIDEST_RATIO * (1 + 1e-9):
             raise InputError(
                 f"The variances differ {ratio:.3g}-fold, past the limit of 10^6. Raise the least."
@@ -83,12 +86,11 @@ class PlaneBackward:
         survey, demands, send = None, None, arithmetic.to_device
         if coarser and isinstance(coarser.steps, PlaneBackward):
             demands = coarser.steps.trace(coarser.crossings).demands(resolution)
-            # A density has other atoms at each refinement.
-            survey = coarser.steps.layout.survey if coarser.steps.mixture is mixture else None
+            survey = None if of_density else coarser.steps.layout.survey
         self.layout = layout = Layout(survey or Survey(schedule, mixture, resolution), resolution, demands)
         self.work, self.memory = layout.work, layout.memory
         rows, reference = layout.mesh.rows, layout.reference
-        self._masses: dict[int, list[tuple[int, int, Array]]] = {k: [] for k in WATCHED}
+        self._moments = Moments(arithmetic, layout, risk_only=of_density)
         self.scales = [self._scale(scale) for scale in range(len(layout.batches))]
         self.slots = min(2 * len(mixture.variances), MOST_CROSSINGS)
         has_mass = (rows.s == 0) & (layout.weights > 2 * resolution.tail / NEGLIGIBLE)
@@ -102,23 +104,11 @@ class PlaneBackward:
         self._moved = partial(moved, arithmetic, send(lagrange(STENCIL)))
 
     def _scale(self, scale: int) -> Scale:
-        """It also notes the scale's masses at the watched stages, each with the rows that they are on."""
-        layout, rows = self.layout, self.layout.mesh.rows
+        layout, rows, batches = self.layout, self.layout.mesh.rows, self.layout.batches[scale]
         reference = layout.reference.part(slice(*layout.scales[scale : scale + 2]))
-        (watched,) = np.nonzero((layout.stages[scale][:, None] == WATCHED).any(axis=1))
-        k, runs, batches = (
-            layout.stages[scale][watched],
-            layout.runs[scale].some(watched),
-            layout.batches[scale],
-        )
-        dofs = layout.used[k] - 1
-        deviations = Deviations(
-            self.arithmetic, self.resolution, reference, rows, np.append(dofs, batches.dof)
-        )
-        if len(k):  # a faint scale may be alive late, or never
-            masses = float(reference.shares.sum()) * deviations.masses(dofs, runs)
-            for i, (stage, top, bottom) in enumerate(np.array([k, runs.top, runs.bottom]).T.tolist()):
-                self._masses[stage].append((top, bottom, masses[i : i + 1, : bottom - top]))
+        dofs = np.append(self._moments.dofs, batches.dof)
+        deviations = Deviations(self.arithmetic, self.resolution, reference, rows, dofs)
+        self._moments.add(scale, float(reference.shares.sum()), deviations)
         return Scale(deviations, rows, batches, layout.chances[scale])
 
     def losses(self, k: int) -> tuple[Loss, Loss] | tuple[float, float]:
@@ -140,25 +130,30 @@ class PlaneBackward:
         arithmetic, futures, tables = self.arithmetic, self._future(go).risks, []
         remaining, stake = self._remaining[k], self._stake[k]
         for i, (top, bottom, (spacing, _, size)) in enumerate(self.layout.bands[k]):
-            tables.append(table := arithmetic.empty(bottom - top, self.slots, FUTURE + 1))
+            tables.append(table := arithmetic.empty(bottom - top, self.slots, ENTRIES))
             least, now, future = self._negligible / (spacing * size), go.now[i], futures[i]
             arithmetic.run(
                 find_crossings, bottom - top, remaining, stake, least, now, future, self._root_stencil, table
             )
-        if k not in self._reaching_zero:
-            return Crossings(tables, None)
-        return Crossings(tables, arithmetic.xp.concat([go.now[0][:, 0, :], futures[0][:1, :]]))
+        along_bottom = moments = None
+        if k in self._reaching_zero:
+            along_bottom = arithmetic.xp.concat([go.now[0][:, 0, :], futures[0][:1, :]])
+        if k in self._moments.weights:
+            moments = self._moments.of(k, self._lesser_losses(k, tables, go))
+        return Crossings(tables, along_bottom, moments)
+
+    def _lesser_losses(self, k: int, tables: list[Array], go: Loss) -> list[Array]:
+        arithmetic, weights, values = self.arithmetic, (self._remaining[k], self._stake[k]), []
+        for now, future, table in zip(go.now, self._future(go).risks, tables, strict=True):
+            values.append(out := arithmetic.empty(*future.shape))
+            arithmetic.run(lesser_loss, out.shape[0], *weights, now, future, table, self._steps, out)
+        return values
 
     def pull(self, k: int, crossing: Crossings, stop: Loss, go: Loss) -> Future | Array:
-        arithmetic, bands, (futures, held), values = self.arithmetic, self.layout.bands, self._future(go), []
-        remaining, stake = self._remaining[k], self._stake[k]
-        for i, (top, bottom, lattice) in enumerate(bands[k]):
-            values.append(out := arithmetic.empty(bottom - top, lattice.size))
-            now, future, table = go.now[i], futures[i], crossing.tables[i]
-            arithmetic.run(lesser_loss, bottom - top, remaining, stake, now, future, table, self._steps, out)
         if k == 1:
-            return self._mean_over_s(1, [arithmetic.xp.sum(own, axis=1) for own in values])
-        held, given, expected = held.copy(), [], []
+            return crossing.moments
+        bands, values = self.layout.bands, self._lesser_losses(k, crossing.tables, go)
+        held, given, expected = self._future(go).matrices.copy(), [], []
         for scale, batch, before, after in self.layout.parts[k - 1]:
             held[scale] = matrices = self.scales[scale].matrices(batch, held[scale])
             given.append(before)
@@ -179,28 +174,12 @@ class PlaneBackward:
                 total[start - top : end - top, :] += self._moved(shared, band.lattice, lattice, smooth)
         return total
 
-    def _mean_over_s(self, k: int, sums: list[Array]) -> Array:
-        """Of integrals along the rows of stage k, from their plain `sums` on each band."""
-        bands = self.layout.bands[k]
-        integrals = self.arithmetic.xp.concat(
-            [own * band.lattice.spacing for own, band in zip(sums, bands, strict=True)]
-        )
-        return sum(
-            masses @ integrals[top - bands[0].top : bottom - bands[0].top]
-            for top, bottom, masses in self._masses[k]
-        )
-
     def risk(self, values: Array) -> float:
         return values if isinstance(values, float) else float(values[0])
 
     def stage_risks(self, crossings: Sequence[Crossings]) -> Floats:
-        """The risks from a few stages on, had all batches before been forced."""
-        sums = {
-            k: [table[:, 0, FUTURE] for table in crossings[k - 1].tables]
-            for k in WATCHED
-            if k < len(crossings)
-        }
-        return self.arithmetic.rows(list(starmap(self._mean_over_s, sums.items())), 1)
+        watched = [stage.moments for stage in crossings if stage.moments is not None]
+        return self.arithmetic.rows(watched, self._moments.count)
 
     def trace(self, crossings: Sequence[Crossings]) -> Trace:
         tables = [table for stage in crossings for table in stage.tables]

@@ -17,6 +17,7 @@ from oabench_backends.numerics.types import Floats, Indices
 
 NODES_PER_SD = 1.5
 LATTICE_GROWTH = 1.2  # for each refinement. Its error falls far more quickly than that of the rows.
+UNSMOOTHED_NODES = 3.0  # more for each sd, at a kink that a batch leaves sharp
 ROUGHNESS = 1e-7  # about the error that s = 0 leaves after few packets, at one node for each sd
 UNRESOLVED = 100  # tails: a chance of looking like a smaller variance that only early stages can have
 RULE_REACH = 5.3  # standard deviations of the mean, for states without mass
@@ -96,7 +97,7 @@ class Layout:
     def _spacing(self, sd: Floats, precision: Floats, k: Indices) -> Floats:
         """`k` is the stage whose density is to be resolved."""
         k = np.minimum(np.maximum(k, 2), len(self.schedule) - 1)
-        nodes = self.nodes_per_sd + self.survey.unsmoothed[k] * NODES_PER_SD * self.resolution.fineness
+        nodes = self.nodes_per_sd + self.survey.unsmoothed[k] * UNSMOOTHED_NODES * self.resolution.fineness
         nodes = np.maximum(nodes, refinement(self.resolution, (self.used[k] + 3) / 2, ROUGHNESS))
         return rounded(sd / np.sqrt(precision) / nodes, self.unit)
 

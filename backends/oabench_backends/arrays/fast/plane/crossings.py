@@ -26,7 +26,7 @@ TINY = 1e-300
 # A table has a line for each row, and in it a slot for each crossing, with these entries.
 # The sign is 1 where going on starts, −1 where it ends, and 0 in an empty slot. The place counts nodes, and
 # the bar is log(g₁/g₂) there.
-SIGN, PLACE, BAR, LOSS, FUTURE = range(5)  # FUTURE is in the first slot: the row's sum of it
+SIGN, PLACE, BAR, LOSS = range(ENTRIES := 4)
 
 
 def _lead(stop: float, go: float) -> float:
@@ -55,7 +55,6 @@ def _crossing_arrays(remaining: float, stake: float, least: float, *arrays: Floa
     losses, future, _to_powers, table = arrays
     (gain, loss), size = losses.reshape(2, -1), future.shape[1]
     table[...] = 0.0
-    table[:, 0, FUTURE] = future.sum(axis=1)
     stop, go = remaining * gain, stake * loss + np.maximum(future.ravel(), 0)
     lead = (stop - go) / (stop + go + TINY)
     low, high = lead[1:-2], lead[2:-1]
@@ -82,7 +81,7 @@ def _crossing_arrays(remaining: float, stake: float, least: float, *arrays: Floa
     slot, lesser = np.arange(len(row)) - row.searchsorted(row), np.minimum(go[:, BEFORE], go[:, BEFORE + 1])
     entries = np.array([sign, cell + place, bar, lesser[found]])
     fits = slot < table.shape[1]
-    table[row[fits], slot[fits], :FUTURE] = entries.T[fits]
+    table[row[fits], slot[fits]] = entries.T[fits]
 
 
 @primitive(_crossing_arrays)
@@ -100,13 +99,9 @@ def find_crossings(
     gain, loss, later = losses[0, row], losses[1, row], future[row]
     advantage = scratch(ROOT_STENCIL)
     bar = scratch(ROOT_STENCIL)
-    total = 0.0
-    for i in lanes(0, later.shape[0]):
-        total += later[i]
     for slot in range(table.shape[1]):
         for entry in range(table.shape[2]):
             table[row, slot, entry] = 0.0
-    table[row, 0, FUTURE] = total
     slot, before, low, high, after = 0, 0.0, 0.0, 0.0, 0.0
     for i in range(BEFORE - 1, later.shape[0] - BEFORE + 1):
         before, low, high = low, high, after

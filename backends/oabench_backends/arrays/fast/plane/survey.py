@@ -32,9 +32,10 @@ NEGLIGIBLE = 1e-4  # a posterior chance that cannot move a threshold by much
 PANELS_PER_LOG_ODDS = 0.3
 GRADING = 1.0  # the most that the width of panels grows over a unit of s, at weight 1
 EARLY = 0.15  # more rows in the first stages, which cost little of the whole and whose boundary moves most
+LEAST_RATE = 0.3  # per sd of s. Under nearly equal variances, all mass would lie in a corner of one panel.
 BULK = np.linspace(-1, 1, 9)  # of the reach, around a variance
 SWITCH = np.outer([-1, 1], [2, 4, 7, 11, 16, 22, 30, 45]).ravel()  # log odds, out to the least tail
-FEW_PACKETS = 4
+ROUGH_PACKETS = 4  # up to so many, the density of a batch's deviations is rough at 0
 MOST_PAIRS = 2e7  # of variances, over all stages
 BLOCK = 2**16  # samples times variances at a time, which stay in the cache
 
@@ -104,17 +105,22 @@ class Survey:
         slopes *= posterior > least
         slopes *= np.sqrt(np.sqrt(np.sqrt(posterior)))
         scale = (np.add.reduceat(posterior, self.scales[:-1]) > least).argmax(axis=0)
-        return scale, leader, slopes.max(axis=0), weight ** (1 / DEGREE), doubt > least / NEGLIGIBLE
+        has_mass, sd = (
+            doubt > least / NEGLIGIBLE,
+            np.sqrt(2 * dof + 2) * (self.reference.variances @ posterior),
+        )
+        rate = np.maximum(slopes.max(axis=0), has_mass * LEAST_RATE * np.abs(doubt) ** (1 / DEGREE) / sd)
+        return scale, leader, rate, weight ** (1 / DEGREE), has_mass
 
 
 def _unsmoothed(packets: Indices) -> Floats:
     """At each stage, from 0 to 1: how far its kink is a large batch's, and is met by a batch of few packets.
 
-    The density of those packets' deviations is rough at 0, so the kink's correction is of low order.
+    Those hardly smooth it, so the nodes must follow it closely, and converge at a low order.
     """
     before, after = packets[1:-1], packets[2:]
     kink = np.sqrt(np.maximum(after - before, 0) / packets.sum())
-    return np.concatenate([[0, 0], np.minimum(2 * kink, 1) * np.minimum(FEW_PACKETS / before, 1) ** 2])
+    return np.concatenate([[0, 0], np.minimum(2 * kink, 1) * np.minimum(ROUGH_PACKETS / before, 1) ** 2])
 
 
 def _graded(s: Floats, density: Floats) -> Floats:

@@ -18,6 +18,7 @@ from oabench_backends.arrays.fast.resolution import Resolution
 from oabench_backends.numerics.types import Flags, Floats, Indices
 
 PANELS_PER_SD = 0.7  # that a crossing moves
+UNSMOOTHED_PANELS = 3  # times as many more, for a kink that a batch leaves sharp
 FOLD_ERROR = 1e-3  # of a panel as wide as β that ends on a fold, per unit of weight
 FOLD_ALLOWED = 100  # at fineness 1, in tails
 LAYERS = 4.0 ** -np.arange(-1, 8)  # widths of the panels that close in on a fold, per β
@@ -68,11 +69,14 @@ class Trace:
         weight = self.layout.weights[self.row] * self.size
         (i,) = np.nonzero(self.joined[:-1] & (np.abs(s[1:] - s[:-1]) > 1e-9 * s[1:]))
         moves = np.abs(z[i + 1] - z[i]) / sd[i] * np.maximum(weight[i], weight[i + 1]) ** (1 / DEGREE)
+        # Halfway through a batch, the kink after it is on the rows before it.
+        unsmoothed = self.layout.survey.unsmoothed
+        unsmoothed = np.maximum(unsmoothed, np.append(unsmoothed[1:], 0))[self.stage[i]]
         sweeps = (
             self.stage[i] - 1,
             np.minimum(s[i], s[i + 1]),
             np.maximum(s[i], s[i + 1]),
-            PANELS_PER_SD * moves * (1 + 3 * self.layout.survey.unsmoothed[self.stage[i]]),
+            PANELS_PER_SD * moves * (1 + UNSMOOTHED_PANELS * unsmoothed),
         )
 
         # A fold is the tip of the parabola through two points of one row and a neighbour. Without one,
