@@ -99,7 +99,8 @@ def awkward_trial(seed: int, single: bool = False) -> Trial:
     if seed % 4:
         kind, packets, prior = "uneven batches", uneven_schedule(rng), atoms(rng, rng.choice([7, 7, 100]))
     else:
-        kind, packets, prior = "variances within 3%", schedule(rng, 50), atoms(rng, 1.03)
+        ratio = 1 + log_uniform(rng, rng.choice([1e-3, 1e-14]), 0.05)
+        kind, packets, prior = "nearly equal variances", schedule(rng, 50), atoms(rng, ratio)
     problem = oa.Problem(packets=[1] * single + packets, prior=prior, first_batch="forced")
 
     def risk(tolerance: float, _judging: bool) -> tuple[float, float]:

@@ -321,3 +321,15 @@ def test_a_kink_keeps_its_moments_on_another_lattice(ratio):
 def test_the_error_holds_where_a_few_packets_come_before_a_large_batch(packets, atoms, risk):
     found = oa.solve(oa.Problem(packets=packets, prior=oa.Atoms(atoms), first_batch="forced"))
     assert abs(found.risk - risk) <= found.error
+
+
+@pytest.mark.parametrize("packets", [1, 5, 10**8])
+@pytest.mark.parametrize("variance", [0.9 * (1 - 1e-12), np.nextafter(0.9, 0), np.nextafter(0.9, 1)])
+@pytest.mark.parametrize("others", [[], [(2, 1, 0.2)]])
+def test_variances_that_hardly_differ_give_the_risk_of_equal_ones(packets, variance, others):
+    def solved(beta):
+        atoms = [(1.4, 0.9, 0.2 if others else 0.4), (-0.53, beta, 0.6), *others]
+        return oa.solve(oa.Problem(batches=4, packets=packets, prior=oa.Atoms(atoms)))
+
+    near, equal = solved(float(variance)), solved(0.9)
+    assert abs(near.risk - equal.risk) <= near.error + equal.error

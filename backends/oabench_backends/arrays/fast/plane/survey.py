@@ -158,7 +158,11 @@ def _samples(reference: Reference, dofs: Floats, reach: float) -> Floats:
         end = np.maximum(around.max(axis=(1, 2)), bulks[:, -1, -1])[:, None, None]
         far = SWITCH[-1] * 3 ** np.arange(1, np.log(max((end / unit).max() / SWITCH[-1], 1)) / np.log(3))
         beyond = np.minimum(middle + np.concatenate([-far, far]) * unit, end)
-        columns += [centre, around.reshape(len(dofs), -1), beyond.reshape(len(dofs), -1)]
+        # So they do from a bulk, where nearly equal variances stay in doubt far beyond it.
+        width, slowest = bulks[..., -1:] - bulks[..., :1], np.diff(reference.law[:, RATE]).min()
+        steps = width * 3.0 ** np.arange(-np.log(slowest * width.min() + 1e-30) / np.log(3))
+        aside = np.minimum(np.concatenate([bulks[..., :1] - steps, bulks[..., -1:] + steps], axis=2), end)
+        columns += [centre, *(own.reshape(len(dofs), -1) for own in (around, beyond, aside))]
     result: Floats = np.maximum(np.concatenate(columns, axis=1), 0)
     return result
 
