@@ -97,7 +97,7 @@ class Design(Picture):
         # The look that n items meet after those `taken`, or 0. One that is not due needs a clear result.
         if (look := self.latest_look(n)) > taken:
             return look
-        is_near = look < len(self.looks) and n >= self.looks[look] - WIDEST_SLACK * self.sizes[look]
+        is_near = taken == look < len(self.looks) and n >= self.looks[look] - WIDEST_SLACK * self.sizes[look]
         return (look + 1) * is_near
 
     def clearance(self, look: int, n: int) -> float:

@@ -14,6 +14,7 @@ from oabench._data.reader import Found, Reader
 from oabench._data.selection import ANY, Selection
 from oabench._data.sources import is_file, is_frame
 from oabench._decisions.design import Design
+from oabench._decisions.wording import shown
 from oabench._errors import InputError
 
 
@@ -203,12 +204,17 @@ def _metric_notes(planned: Design, plan: Design, has_summaries: bool) -> list[st
         raise InputError(f"--{changed[0]} needs the rows: it cannot be applied to a summary.")
     if has_summaries:
         return [
-            f"The summaries are taken to be of items with --{key} {now}, as the plan's are."
+            f"The summaries are taken to be of items with --{key} {_typed(now)}, as the plan's are."
             for key, (now, _) in settings.items()
             if now is not None
         ]
     return [
-        f"The plan's baseline was not measured with --{key} {settings[key][0]}, so the two may not compare."
+        f"The plan's baseline was not measured with --{key} {_typed(settings[key][0])}, "
+        "so the two may not compare."
         for key in changed
         if planned.history_rows or settings[key][1] is not None
     ]
+
+
+def _typed(setting: str | float | None) -> str:
+    return shown(setting, figures=6) if isinstance(setting, float) else str(setting)

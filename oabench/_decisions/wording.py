@@ -9,7 +9,7 @@ from oabench._output.text import counted, printable
 
 def shown(value: float, step: float | None = None, figures: int = 4) -> str:
     """To so many figures, or to more if it takes them to see two figures of `step`."""
-    if value and step and math.isfinite(value / step):
+    if value and step and math.isfinite(step) and math.isfinite(value / step):
         places = math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(step)))
         figures = min(max(figures, places + 2), 15)
     rounded = float(f"{value:.{figures}g}")

@@ -104,12 +104,46 @@ def test_decide_applies_the_cutoffs_that_are_measured(kind):
         assert [action(day, past) for past in (-1, 1)] == [going, "stop"]
 
 
+@pytest.mark.parametrize("runs", [200, pytest.param(4000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("schedule", "daily"), [("1%,5%,25%", 170), ("5%,20%,50%", 950)])
+@pytest.mark.parametrize("side", [-1, 1])
+def test_skewed_items_by_the_day_lose_no_more_through_decide(schedule, daily, side, runs):
+    rng = np.random.default_rng(0)
+    history = (rng.random(400_000) < 0.2) * rng.lognormal(3, 0.8, 400_000)
+    plan = oa.plan(items=ITEMS, looks=schedule, better="higher", history=history)
+    gain, count = side * abs(plan.outlook.worst_gain), plan.looks[-1] // daily + 1
+    served = []
+    for _ in range(runs):
+        items = rng.choice(history, (count, daily)) * (1 + gain / plan.baseline)
+        batches = map(oa.Summary, [daily] * count, items.mean(axis=1), items.std(axis=1, ddof=1))
+        decision = plan.decide(list(batches), cumulative=False)
+        served.append(decision.items if decision.action == "stop" else ITEMS)
+    losses = gain * ((ITEMS if side > 0 else plan.sizes[0]) - np.array(served)) / plan.outlook.worst_loss
+    assert losses.mean() <= 1.05 + 2 * losses.std() / math.sqrt(runs)
+
+
 def test_a_clear_result_does_not_wait_for_the_last_fifth_of_a_batch():
     plan, control = planned("5%,20%,50%"), planned("5%,20%,50%", "control")
     assert [plan.decide([oa.Summary(n, -0.1, 1)]).action for n in (799, 800)] == ["wait", "stop"]
     decision = control.decide([oa.Summary(400, 0.3, 1)], control=[oa.Summary(400, 0, 1)])
     assert (decision.action, decision.look) == ("ship", 1)
     assert "too clear to wait for the look at 1,000 items" in decision.reason
+
+
+@pytest.mark.parametrize("kind", ["default", "binary"])
+def test_totals_that_stall_or_fall_do_not_take_a_look_again(kind):
+    plan = planned("5%,20%,50%", kind)
+    counts = [500, 975, 965, 3500, 3500, 3480, 4100]
+    totals = [oa.Summary(n, successes=n // 20) for n in counts]
+    assert [step.look for step in plan.decide(totals, cumulative=True).path] == [None, 1, *[None] * 4, 2]
+    assert plan.look_at(965, taken=1) == 0
+
+
+def test_a_rules_looks_that_never_stop_or_always_do_hold_at_any_count():
+    rule = oa.Rule.from_cutoffs(oa.Problem(packets=[5, 1, 4]), [-math.inf, math.inf])
+    plan = oa.plan(items=1000, better="higher", baseline=0, sd=1, rule=rule)
+    decisions = [plan.decide([oa.Summary(n, -0.1, 1)]) for n in (420, 500, 560, 600, 700)]
+    assert [decision.action for decision in decisions] == ["continue"] * 3 + ["stop"] * 2
 
 
 def test_the_last_look_with_a_control_does_not_end_an_unclear_test_early():

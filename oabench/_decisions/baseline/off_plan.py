@@ -52,7 +52,7 @@ class OffPlanLimits:
         plan = self.plan
         limit = plan.limit(look, n)
         if n < plan.due[look - 1]:  # of the checks before a look, the last stops most
-            self.early = [(n, limit)]
+            self.early = [(n, limit)] * all(n > count for count, _ in self.past[-1:])
             return limit
         is_on_time = n == plan.looks[look - 1]
         if is_on_time and not self.past:  # most often a total, whose earlier looks were passed
