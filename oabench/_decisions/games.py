@@ -5,29 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve
 
+from oabench._decisions.rough_game import WIDTH, rough_game
 from oabench._errors import ToleranceError
-from oabench._minimax import FIRST_REACH, BracketError, Game, minimax
+from oabench._minimax import BracketError, Game, minimax
 from oabench._minimax.background import REACH, Background
-from oabench._minimax.bracket import Bracket
-from oabench._minimax.game import game_of
-from oabench._minimax.oracle import Oracle
 from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
-from oabench._minimax.search import rough_search
 from oabench._minimax.sizes import best_sizes
 from oabench._output.tables import listing
 from oabench._problem.parameters import Parameters
 from oabench._problem.priors import Atoms
 from oabench._problem.problem import Problem
-from oabench._problem.settings import Settings, Solver
 from oabench._solver.rule import Rule
 from oabench._solver.solution import solve
 
 TOLERANCE = 1e-4
-ROUGH_TOLERANCE, ROUGH_FROM = 5e-4, 12  # of a control's game, from so many batches on
 NEAR_ENOUGH = 1.01  # times the minimax value; a plan's figures are those of the rule that it holds
+ROUGH_FROM = 12  # batches with a control
 FEW_BATCHES = 40
-SLIVERS = 0.15  # the most that all slivers together add to the items and to the information
 BACKGROUND = 1e-4  # of the worst prior's stakes
 
 
@@ -42,35 +37,15 @@ def minimax_rule(problem: Problem) -> Rule:
         f"No minimax rule was found for batches of {listing(problem.sizes)}. Take a larger first batch."
     )
     try:
-        is_long = problem.incumbent == "concurrent" and problem.batches >= ROUGH_FROM
-        game = _rough_game(_without_slivers(problem)) if is_long else _game(problem)
+        game = _game(problem)
     except ToleranceError as error:  # whose remedies are not a plan's options
         raise failure from error
-    if not game.upper <= NEAR_ENOUGH * game.lower + ROUGH_TOLERANCE:
+    if not game.upper <= NEAR_ENOUGH * game.lower + WIDTH:
         raise failure
     if game.rule.continue_above_z is None:
         return game.rule
     prior = _with_every_effect(game.rule_prior or game.worst_prior, problem)
     return solve(evolve(problem, prior=prior), backend=backend_for(problem), tolerance=TOLERANCE).rule
-
-
-def _without_slivers(problem: Problem) -> Problem:
-    """A control's game with all but the same worst prior, less the batches that add next to nothing.
-
-    The nodes of a pass are spaced for the batch that it crosses, so those would take most of the time.
-    """
-    sizes = np.array(problem.sizes[:-1])
-    splits = np.broadcast_to(np.array(problem.split, dtype=float), sizes.shape)
-    added = np.array([sizes, sizes * splits * (1 - splits)])
-    kept = (added > SLIVERS / len(sizes) * added.cumsum(axis=1)).any(axis=0)
-    assert problem.ship_from
-    return evolve(
-        problem,
-        batches=int(kept.sum()) + 1,
-        packets=(*sizes[kept].tolist(), sum(problem.sizes) - int(sizes[kept].sum())),
-        split=tuple(splits[kept].tolist()),
-        ship_from=int(kept[: problem.ship_from].sum()),
-    )
 
 
 def _with_every_effect(atoms: Atoms, problem: Problem) -> Atoms:
@@ -96,17 +71,12 @@ def baseline_problem(sizes: Sequence[int], scale_free: bool = False) -> Problem:
 
 
 def _game(problem: Problem) -> Game:
+    if problem.incumbent == "concurrent" and problem.batches >= ROUGH_FROM:
+        return rough_game(problem, backend_for(problem))
     try:
         return minimax(problem, backend=backend_for(problem), tolerance=TOLERANCE)
     except BracketError as error:
         return error.game
-
-
-def _rough_game(problem: Problem) -> Game:
-    solver = Solver.of(Settings(backend=backend_for(problem), tolerance=TOLERANCE), problem.units)
-    oracle = Oracle(solver, problem.schedule, forced=True, avoidable=True, scale_free=False)
-    rough_search(bracket := Bracket(oracle, Region.of(problem, FIRST_REACH), ROUGH_TOLERANCE))
-    return game_of(problem, bracket, income=1.0)
 
 
 def sizes_for_harm(problem: Problem, harm: float) -> list[int]:

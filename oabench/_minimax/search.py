@@ -45,9 +45,12 @@ def search(bracket: Bracket) -> None:
     bracket.drop_stray_atoms()
 
 
-def rough_search(bracket: Bracket) -> None:
-    """At one known variance, with no aim beyond the tolerance."""
-    _on_one_axis(bracket, Guess(_typical(bracket)), fine_width=math.inf)
+def rough_search(bracket: Bracket, share: float) -> None:
+    """At one known variance, only to this `share` of the value, if that is more than the tolerance."""
+    start = _typical(bracket)
+    bracket.offer_prior(start, bracket.tolerance)
+    bracket.tolerance = max(bracket.tolerance, share * bracket.lower)
+    _on_one_axis(bracket, Guess(start), fine_width=math.inf)
 
 
 def _on_one_axis(bracket: Bracket, start: Guess, fine_width: float = FINE_WIDTH) -> Guess:

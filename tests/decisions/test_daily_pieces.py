@@ -69,7 +69,7 @@ def test_no_rule_that_waits_for_the_first_look_could_do_better_on_the_worst_days
     assert least / plan.outlook.worst_loss == pytest.approx(1.22, abs=0.01)
     assert excess(plan, 790)[0] < 1.02 * least / plan.outlook.worst_loss
     assert "pass that look by 580 items" in plan.decide([oa.Summary(790, 0, 1)]).reason
-    assert "pass that look" not in plan.decide([oa.Summary(950, 0, 1)]).reason
+    assert "pass that look" not in plan.decide([oa.Summary(550, 0, 1)]).reason
 
 
 def test_a_ramp_keeps_its_figure_on_days_that_are_short_beside_its_steps():
