@@ -35,11 +35,13 @@ class Guess:
     curvature: Curvature | None = None
 
 
-def equalised(oracle: Oracle, region: Region, guess: Guess, width: float) -> tuple[Guess, Candidate]:
+def equalised(
+    oracle: Oracle, region: Region, guess: Guess, width: float, loose: int | None = None
+) -> tuple[Guess, Candidate]:
     """The game on the guess's atoms. Half of the `width` is left for the errors of the bounds."""
     oracle = oracle.at(UPPER_SHARE * width, checked=oracle.checked)
     start = Strategies.of(region, guess.prior, guess.skip)
-    found, curvature = Newton(oracle, region, width / 2).solve(start, guess.curvature)
+    found, curvature = Newton(oracle, region, width / 2, loose).solve(start, guess.curvature)
     skip, response = found.strategies.skip, found.response
     return Guess(found.strategies.prior(region), skip, curvature), Candidate(
         skip, response.boundaries, response
@@ -53,19 +55,23 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
     """
     oracle, least_width = bracket.oracle, min(width, bracket.tolerance)
     gaps: list[float] = []
+    loose, before_adding = None, 0
     for _ in range(MOST_ROUNDS):
         if background:
             value = bracket.lower or float(guess.prior.weights @ np.abs(guess.prior.alpha))
             oracle = evolve(oracle, background=(background, min(LOWER_SHARE * width / value, LIGHT)))
-        guess, rule = equalised(oracle, bracket.region, guess, width)
+        guess, rule = equalised(oracle, bracket.region, guess, width, loose)
         bracket.offer_prior(guess.prior, width)
         worst = bracket.offer_rule(rule, width)
         gaps.append(worst.heights[0] - bracket.lower)
         stalled = min(gaps[-PATIENCE:]) > min(gaps[:-PATIENCE], default=math.inf) / 2
         if bracket.closed or stalled:
             break
+        if not loose and len(guess.prior) <= before_adding and gaps[-1] > gaps[-2] / 2:
+            loose = len(guess.prior)  # the new atoms slid into old ones, and their peaks came back
         joined = _with_peaks(oracle, guess.prior, worst, bracket.lower + width / 2)
-        if len(joined) > len(guess.prior):
+        before_adding = len(guess.prior) if len(joined) > len(guess.prior) else 0
+        if before_adding:
             guess = evolve(guess, prior=joined)
             width = max(least_width, min(width, gaps[-1] / NARROWING))
         elif width > least_width:

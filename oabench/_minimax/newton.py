@@ -33,6 +33,7 @@ class Newton:
     oracle: Oracle
     region: Region
     aim: float
+    loose: int | None = None  # if given, light atoms after so many are anchored where they are
 
     def solve(self, start: Strategies, curvature: Curvature | None = None) -> tuple[Iterate, Curvature]:
         """It also ends when steps no longer help. The `curvature` of a like problem saves passes."""
@@ -42,7 +43,7 @@ class Newton:
             if now.gap <= self.aim or radius * now.scale < self.aim:
                 break
             barrier = self.aim / (2 * len(now.trying))
-            free = free_unknowns(now, barrier)
+            free = free_unknowns(now, barrier, self.loose)
             step = best_step(now, curvature, free, barrier, radius, may_skip=not self.oracle.forced)
             trial = self._iterate(now.moved(step.change, step.skip).within(self.region), now)
             gain = self._gain(now, trial, step, barrier)

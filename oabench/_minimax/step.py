@@ -36,14 +36,15 @@ def gradient(now: Iterate, skip: float, barrier: float) -> Floats:
     return criterion * weights[:, None]
 
 
-def free_unknowns(now: Iterate, barrier: float) -> Flags:
+def free_unknowns(now: Iterate, barrier: float, loose: int | None) -> Flags:
     """Those that a step may change. The heaviest weight is the unit of the others."""
     weights, criterion = now.strategies.weights[:, None], now.criterion(now.strategies.skip)
     risk = now.risk(now.strategies.skip)
     slack, barrier_slack = risk - criterion[:, :1], barrier / weights
     idle = (criterion[:, :1] < IDLE * risk) & (slack < 2 * barrier_slack)
     # A light atom is there to hold the criterion down. It stays while it does, or it would never return.
-    moves = (weights > HEAVY) | (now.rises[:, None] > np.maximum(slack, barrier_slack))
+    moves = weights > HEAVY
+    moves[:loose] |= (now.rises[:, None] > np.maximum(slack, barrier_slack))[:loose]
     pinned = np.abs(np.where(criterion[:, 1:] > 0, now.room[1], now.room[0])) < 1e-9
     free = np.concatenate([~idle, moves & ~pinned], axis=1)
     free[weights.argmax(), 0] = False
