@@ -143,6 +143,14 @@ def test_a_first_batch_of_two_packets():
 
 
 @slow
+def test_a_peak_that_comes_back_when_its_atom_slides_away_is_held_down():
+    ranges = oa.Parameters(alpha=(-9.4, 16.76), beta=(0.011, 1))
+    game = oa.minimax(oa.Problem(packets=[110, 1218, 13501, 149575], parameters=ranges, first_batch="forced"))
+    assert_brackets(game, 0.6570832, 1e-6)
+    assert criterion_of(game.rule, -9.4, np.linspace(0.7, 1, 301), 1e-7).max() <= game.upper + 1e-7
+
+
+@slow
 def test_many_packets_that_tell_nearby_variances_apart():
     game = oa.minimax(game_of([2, 20, 176, 1535, 13344], alpha=(-0.566, 11.7), beta=(0.001, 1)))
     assert_brackets(game, 0.322817, 1e-6)

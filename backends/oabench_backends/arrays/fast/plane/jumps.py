@@ -68,6 +68,7 @@ class Jumps:
         if not len(marks):
             return np.tile(even, (len(s), 1))
         # From the q of one turn to that of the next, a row crosses the boundary once at most.
+        marks = marks[(low < marks) & (marks < high)]
         at_turns = np.copysign(np.sqrt(np.maximum(q - s[:, None], 0) / self.t[k]), mean)
         lines = np.hstack([np.tile(np.append(even, marks), (len(s), 1)), at_turns])
         return np.sort(np.clip(lines, low, high))
