@@ -24,7 +24,7 @@ A loop is written in this part of Python:
 |---|---|
 | arguments | `int`, `float`, and C-contiguous `Floats1` to `Floats4` and `Ints1` to `Ints4` |
 | statements | assignments, `if`, `while`, `for` over `range` or `lanes`, `break`, `continue` |
-| arrays | `a[i, j]` with no negative index, rows such as `a[i]`, `a.shape[0]`, `name = scratch(16)` |
+| arrays | `a[i, j]` with no negative index, rows as `a[i]`, `a.shape[0]`, `name = scratch(16)`, `prefetch` |
 | functions | `min`, `max`, `abs`, `int`, `float`, `len`, those of `math`, and `kernels.…` from `host` |
 | globals | numbers, and helpers: annotated functions in this language, with `return` and no `lanes` |
 
@@ -61,14 +61,21 @@ def scratch(size: int) -> Floats1:
     return np.empty(size)
 
 
+def prefetch(values: Floats1, place: int) -> None:
+    """Asks a CPU for the cache line of `values[place]`, and does not wait. The place may lie outside."""
+
+
 @frozen(eq=False)
 class Primitive:
+    """If `apart`, no two of its arrays ever overlap, and compiled code need not test that."""
+
     arrays: Callable[..., None]
     loop: Any
+    apart: bool = False
 
 
-def primitive(arrays: Callable[..., None]) -> Callable[[Callable[..., None]], Primitive]:
-    return lambda loop: Primitive(arrays, loop)
+def primitive(arrays: Callable[..., None], apart: bool = False) -> Callable[[Callable[..., None]], Primitive]:
+    return lambda loop: Primitive(arrays, loop, apart)
 
 
 def on_host(arrays: Callable[..., None]) -> Callable[..., None]:

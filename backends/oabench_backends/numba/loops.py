@@ -10,12 +10,22 @@ from types import FunctionType
 from typing import Any, cast
 
 import numba
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils, event
+from numba.core.compiler import Compiler
 from numba.core.errors import NumbaError
 from numba.extending import intrinsic
 
-from oabench_backends.arrays.primitives import Kind, Primitive, definition, global_value, is_kernel, scratch
+from oabench_backends.arrays.primitives import (
+    Kind,
+    Primitive,
+    definition,
+    global_value,
+    is_kernel,
+    prefetch,
+    scratch,
+)
 from oabench_backends.caching import cached
 from oabench_backends.errors import BackendError
 from oabench_backends.numba import elementary
@@ -38,8 +48,11 @@ def compiled(primitive: Primitive) -> Callable[..., None]:
     over_blocks.body, tree.body = tree.body, [over_blocks]
     tree.args.args = [ast.arg("_first"), ast.arg("_end"), *arguments]
     # Numba's cache sees changes to the loop's own file only, so its name stands for all that it calls.
-    tree.name += "_" + hashlib.sha256(source.text.encode() + TRANSLATOR).hexdigest()[:12]
-    loop = cached(jit(nogil=True, fastmath=REGROUPING)(source.function()))
+    tree.name += (
+        "_apart" * primitive.apart + "_" + hashlib.sha256(source.text.encode() + TRANSLATOR).hexdigest()[:12]
+    )
+    pipeline = _Apart if primitive.apart else Compiler
+    loop = cached(jit(nogil=True, fastmath=REGROUPING, pipeline_class=pipeline)(source.function()))
     try:
         with event.install_listener("numba:compile", _Notice()):
             loop.compile(signature)
@@ -50,6 +63,12 @@ def compiled(primitive: Primitive) -> Callable[..., None]:
     loop.disable_compile()
     threads = cast(Any, numba.config).NUMBA_NUM_THREADS
     return shared_out(loop, threads) if threads > 1 and block.arg != "_" else cast(Callable[..., None], loop)
+
+
+class _Apart(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()  # type: ignore[no-untyped-call]
 
 
 class _Source(ast.NodeTransformer):
@@ -125,7 +144,20 @@ def _scratch(_: Any, size: Any) -> Any:
     return (kind(size), generate) if isinstance(size, types.IntegerLiteral) else None
 
 
-SUBSTITUTES = {scratch: _scratch, **elementary.REPLACEMENTS}
+@intrinsic
+def _prefetch(_: Any, values: Any, place: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        address = builder.gep(context.make_array(values)(context, builder, given[0]).data, given[1:])
+        # To read, into all caches, as data.
+        arguments = [builder.bitcast(address, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind), arguments)
+        return context.get_dummy_value()
+
+    return types.none(values, types.int64), generate
+
+
+SUBSTITUTES = {scratch: _scratch, prefetch: _prefetch, **elementary.REPLACEMENTS}
 
 
 class _Notice(event.Listener):

@@ -8,7 +8,16 @@ import numpy as np
 import pytest
 
 import oabench_backends.arrays
-from oabench_backends.arrays.primitives import Floats1, Floats2, Floats3, Ints1, Primitive, lanes, scratch
+from oabench_backends.arrays.primitives import (
+    Floats1,
+    Floats2,
+    Floats3,
+    Ints1,
+    Primitive,
+    lanes,
+    prefetch,
+    scratch,
+)
 from oabench_backends.cupy import loops
 from oabench_backends.host import kernels
 
@@ -30,6 +39,7 @@ def fill(out: Floats1, value: float) -> None:
 def tour(block: int, scale: float, shift: int, counts: Ints1, values: Floats3, out: Floats2) -> None:
     """Everything that the language has."""
     rows = values[block]
+    prefetch(rows[0], 1_000_000)
     shared = scratch(ROOM)
     fill(shared, scale)
     shared[1] += 1
