@@ -406,8 +406,8 @@ RULES = backends(
     (
         "the first play of two Bernoulli arms",
         "arrays/fast/two_counts",
-        "1 - int(self._layer(0, go).limits[0]) / 2",
-        "int(self._layer(0, go).limits[0]) / 2",
+        "1 - int(self._layer(0, go).windows[LIMIT, 0]) / 2",
+        "int(self._layer(0, go).windows[LIMIT, 0]) / 2",
         f"{MPMATH}[two counts]",
     ),
     (

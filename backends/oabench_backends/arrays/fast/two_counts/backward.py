@@ -10,7 +10,14 @@ from scipy import special
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.resolution import MOST_MEMORY
 from oabench_backends.arrays.fast.two_counts.layer import END, ORIGIN, START, Layer
-from oabench_backends.arrays.fast.two_counts.step import NEGLIGIBLE, ROWS_AT_ONCE, choose, widen
+from oabench_backends.arrays.fast.two_counts.step import (
+    FIELDS,
+    LIMIT,
+    NEGLIGIBLE,
+    ROWS_AT_ONCE,
+    choose,
+    widen,
+)
 from oabench_backends.errors import InputError
 from oabench_backends.host import kernels
 from oabench_backends.model.boundaries import Boundary
@@ -49,25 +56,26 @@ class TwoCountBackward:
         even = kernels.rate_mean(hits, minor, *self.arms[1 - half].T) * (a + b + major) - a
         start = np.clip(even, 0, major).astype(np.int64)
         room = _room(self.plays, self.halves)
-        return Layer(on.to_device(np.array([start, start + 1, -start])), on.zeros(room), on.empty(room), None)
+        windows = np.array([start, start + 1, -start, start, start, 2 * start])
+        return Layer(on.to_device(windows), on.zeros(room), on.empty(room))
 
     def _layer(self, k: int, later: Layer) -> Layer:
         on, xp, count = self.arithmetic, self.arithmetic.xp, row_count(k, self.halves)
-        windows, limits = (xp.empty(shape, dtype=xp.int64, device=on.device) for shape in ((3, count), count))
-        on.run(widen, -(-count // ROWS_AT_ONCE), k, self.halves, self.rows, later.windows, windows)
+        windows = xp.empty((FIELDS, count), dtype=xp.int64, device=on.device)
+        known = self.priors, self.rows, later.windows
+        on.run(widen, -(-count // ROWS_AT_ONCE), k, *known, windows)
         ends = xp.cumulative_sum(windows[ORIGIN, :])
-        size = int(ends[-1])
+        size = int(ends[-1]) + _level_room(k, self.halves)
         values = later.spare if size <= later.spare.shape[0] else on.empty(size + size // 4)
-        known = self.priors, self.rows, later.windows, later.values
-        on.run(choose, count, k, self.plays - k, *known, ends, windows, values, limits)
-        return Layer(windows, values, later.values, limits)
+        on.run(choose, count, k, self.plays - k, *known, later.values, ends, windows, values)
+        return Layer(windows, values, later.values)
 
     def losses(self, k: int) -> tuple[None, Layer | int]:
         return None, self._layer(k, self._after_the_last_play()) if k == self.plays - 1 else 0
 
     def crossing(self, k: int, stop: None, go: Layer) -> Choices:
-        opening = 1 - int(self._layer(0, go).limits[0]) / 2 if k == 1 else None
-        return Choices(k, opening, self.arithmetic.to_host(go.limits).astype(LIMITS).tobytes())
+        opening = 1 - int(self._layer(0, go).windows[LIMIT, 0]) / 2 if k == 1 else None
+        return Choices(k, opening, self.arithmetic.to_host(go.windows[LIMIT, :]).astype(LIMITS).tobytes())
 
     def pull(self, k: int, crossing: Any, stop: None, go: Layer) -> Layer:
         return self._layer(k - 1, go)
@@ -89,13 +97,17 @@ class TwoCountBackward:
         return np.empty((0, 0))
 
 
+def _level_room(k: int, halves: int) -> int:
+    return halves * (k // 2 + 1) ** 2
+
+
 def _room(plays: int, halves: int) -> int:
-    return math.ceil(WIDTH * math.sqrt(plays) * row_count(plays, halves))
+    return math.ceil(WIDTH * math.sqrt(plays) * row_count(plays, halves)) + _level_room(plays, halves)
 
 
 def _memory(plays: int, halves: int) -> float:
     """In numbers of eight bytes: two layers with their tables, and the rule."""
-    return 2.0 * _room(plays, halves) + (12 + plays / 3 * LIMITS.itemsize / 8) * row_count(plays, halves)
+    return 2.0 * _room(plays, halves) + (18 + plays / 3 * LIMITS.itemsize / 8) * row_count(plays, halves)
 
 
 def _missed(arms: Floats) -> float:

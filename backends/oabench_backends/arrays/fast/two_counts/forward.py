@@ -21,8 +21,8 @@ from oabench_backends.arrays.fast.two_counts.layer import (
     SUCCESSES,
     USUAL_WIDTH,
     Layer,
+    fetch_ahead,
     read,
-    read_ahead,
     read_row,
     read_rows,
     states,
@@ -74,7 +74,7 @@ def staying(s: int, limit: float) -> float:
     return min(1.0, max(0.0, s + 1 - limit))
 
 
-@primitive(_spread_arrays)
+@primitive(_spread_arrays, apart=True)
 def spread(
     row: int,
     k: int,
@@ -92,11 +92,11 @@ def spread(
     up, down = max(lost - halves, 0), min(lost, len(limits) - 1)
     by_win, by_loss = hits / max(minor, 1), (minor - hits) / max(minor, 1)
     own = min(row, len(limits) - 1)
-    origin += read_ahead(shares, before, own)
     own_start, own_end, own_origin = before[START, own], before[END, own], before[ORIGIN, own]
     up_start, up_end, up_origin = before[START, up], before[END, up], before[ORIGIN, up]
     down_start, down_end, down_origin = before[START, down], before[END, down], before[ORIGIN, down]
     own_limit, up_limit, down_limit = limits[own], limits[up], limits[down]
+    fetch_ahead(shares, own_origin, values, origin, windows[START, row], windows[END, row])
     part = 1 / major if major > minor else 0.0
     for s in lanes(windows[START, row], windows[END, row]):
         total = s * read(shares, own_start, own_end, own_origin, s - 1) * staying(s - 1, own_limit)

@@ -7,23 +7,24 @@ layer's values that the count 0 would have. `rows` is the model's `row_table`.
 from attrs import frozen
 
 from oabench_backends.arrays.arithmetic import Arithmetic
-from oabench_backends.arrays.primitives import Floats1, Ints2
+from oabench_backends.arrays.primitives import Floats1, Ints2, prefetch
 from oabench_backends.numerics.types import Array
 
 START, END, ORIGIN = range(3)
 HALF, PLAYS, SUCCESSES = range(3)
-AHEAD, CACHE_LINE = 32, 8  # rows, and numbers
+VECTOR = 8  # numbers, and a cache line; a loop over whole vectors leaves no slow remainder
+AHEAD = 384  # numbers
 USUAL_WIDTH = 32  # of a window, for array forms to choose how many rows to take at once
 
 
 @frozen(eq=False)
 class Layer:
-    """`spare` is room for the next layer's values. `limits` are the rule's, on its rows."""
+    """`spare` is room for the next layer's values. `limits` are those of a given rule, on its rows."""
 
     windows: Array
     values: Array
     spare: Array
-    limits: Array
+    limits: Array = None
 
     def __radd__(self, _: int) -> "Layer":
         """A play's loss is added within the step."""
@@ -38,21 +39,11 @@ def read_row(values: Floats1, windows: Ints2, row: int, s: int) -> float:
     return read(values, windows[START, row], windows[END, row], windows[ORIGIN, row], s)
 
 
-def read_ahead(values: Floats1, windows: Ints2, row: int) -> int:
-    """Now and then fetches the coming rows into a CPU's cache: a large layer then takes a third less time.
-
-    The result is 0. It depends on what was read, or the compiler would drop the reading.
-    """
-    total = 0.0
-    if row % AHEAD == 0:
-        last = min(row + AHEAD, windows.shape[1] - 1)
-        for i in range(
-            windows[ORIGIN, row] + windows[START, row],
-            windows[ORIGIN, last] + windows[START, last],
-            CACHE_LINE,
-        ):
-            total += values[i]
-    return int(total < -1)
+def fetch_ahead(source: Floats1, there: int, target: Floats1, here: int, start: int, end: int) -> None:
+    """For the rows to come, given this one's origins. A CPU does not foresee reads that are conditional."""
+    for s in range(start + AHEAD, end + AHEAD, VECTOR):
+        prefetch(source, there + s)
+        prefetch(target, here + s)
 
 
 def read_rows(arithmetic: Arithmetic, values: Array, windows: Array, row: Array, s: Array) -> Array:
