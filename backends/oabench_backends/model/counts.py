@@ -26,6 +26,16 @@ class ItemSchedule(Schedule):
         return first - second
 
 
+class Counting:
+    """What backward passes on counts share: a crossing is the rule's boundary, and stages have no risks."""
+
+    def boundaries(self, crossings: Sequence[Any]) -> list[Any]:
+        return list(crossings)
+
+    def stage_risks(self, crossings: Sequence[Any]) -> Floats:
+        return np.empty((0, 0))
+
+
 @frozen
 class CountSchedule(ItemSchedule):
     """One arm against a known rate. The state is the number of successes, and a batch is a binomial step.

@@ -15,7 +15,8 @@ from attrs import evolve, frozen
 from scipy.optimize import linprog
 
 from oabench._errors import ToleranceError
-from oabench._minimax.background import REACH
+from oabench._minimax.background import Background
+from oabench._minimax.region import Region
 from oabench._minimax.search import TYPICAL
 from oabench._problem.settings import Solver
 from oabench._solver.recursion import backward, forward
@@ -67,11 +68,11 @@ class Pool:
     ) -> None:
         self.solver, self.schedule, self.range = solver, schedule, rates
         self.baseline, self.unit = float(schedule.baseline), schedule.standard_error
-        low, high = np.arcsinh((np.array(rates) - self.baseline) / self.unit)
+        least, most = ((rate - self.baseline) / self.unit for rate in rates)
+        low, high = math.asinh(least), math.asinh(most)
         sides = [np.linspace(a, b, 1 + math.ceil((b - a) / width)) for a, b in pairwise([low, 0, high])]
         self.panels = Panels(np.union1d(*sides), degree)
-        rungs = np.arange(1, math.asinh(REACH / math.sqrt(schedule.share[0])))
-        self.rungs = np.unique(np.clip([-rungs, rungs], low, high))
+        self.rungs = np.arcsinh(np.unique(Background.of_effects(schedule, Region((least, most))).model.alpha))
         self.trials: dict[bytes | None, Trial] = {}
 
     def rates(self, places: Floats) -> Floats:
@@ -119,7 +120,7 @@ class Pool:
         job = Job(evolve(self.schedule, allowed=allowed), atoms, self.solver.tolerance)
         found = backward(next(self.solver.backward(job)), len(self.schedule))
         risk = min(found.go, found.stop) if None in self.trials else found.go
-        return self.add(np.array(found.crossings, dtype=np.intp)), risk * weights.sum()
+        return self.add(np.array([limit.x for limit in found.crossings], dtype=np.intp)), risk * weights.sum()
 
     def rounds(
         self, ladder: float, allowed: Indices | None = None, start: Prior | None = None

@@ -1,13 +1,11 @@
 """One Bernoulli arm against a known rate, in rational numbers."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from oabench_backends.contract import Job
-from oabench_backends.model.boundaries import Boundary
 from oabench_backends.model.counts import CountSchedule, Limit
 from oabench_backends.model.priors import Betas, Points, Rates
 from oabench_backends.mpmath.context import mp
@@ -40,14 +38,12 @@ class OneArm(Rational):
         return (n - self.plays) * top * self.chances[n], -batch * bottom * self.chances[n + 1][1:]
 
     def crossing(self, k: int, stop: Any, go: Any) -> Any:
-        if self.job.boundaries is None:
-            return int(np.count_nonzero(go >= stop)) - 1
-        limit = self.job.boundaries[k - 1]
-        assert isinstance(limit, Limit)
-        return exact(limit.x)
+        given = self.job.boundaries
+        return Limit(float(np.count_nonzero(go >= stop) - 1)) if given is None else given[k - 1]
 
     def pull(self, k: int, crossing: Any, stop: Any, go: Any) -> Any:
-        going = np.array([min(max(s - crossing, 0), 1) for s in range(len(go))], dtype=object)
+        limit = int(crossing.x) if crossing.x % 1 == 0 else exact(crossing.x)
+        going = np.array([min(max(s - limit, 0), 1) for s in range(len(go))], dtype=object)
         values = stop + going * (go - stop)
         for _ in range(self.job.schedule.packets[k - 1]):
             values = values[1:] + values[:-1]
@@ -55,6 +51,3 @@ class OneArm(Rational):
 
     def risk(self, values: Any) -> Any:
         return self._risk(Fraction(values[0], self.chances[0][0] * self.baseline.denominator))
-
-    def boundaries(self, crossings: Sequence[int]) -> list[Boundary]:
-        return [Limit(float(limit)) for limit in crossings]

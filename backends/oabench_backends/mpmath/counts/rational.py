@@ -6,16 +6,16 @@ one who knows the rates. Under a beta prior that is an integral. Nothing else is
 """
 
 import math
-from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from oabench_backends.contract import Job
+from oabench_backends.model.counts import Counting
 from oabench_backends.model.priors import Betas, Points, Prior, Rates
 from oabench_backends.mpmath.context import lasting, mp
-from oabench_backends.numerics.types import Floats, exact
+from oabench_backends.numerics.types import exact
 
 GUARD_DIGITS = 20
 Chances = list[Any]  # for each number of plays, an array of integers by successes
@@ -51,7 +51,7 @@ def _products(factors: list[int]) -> Any:
     return np.array(list(accumulate(factors, int.__mul__, initial=1)), dtype=object)
 
 
-class Rational:
+class Rational(Counting):
     """`known` is the mean of the larger rate, to `digits` places."""
 
     def __init__(self, job: Job, digits: int, known: Any) -> None:
@@ -61,9 +61,6 @@ class Rational:
 
     def _risk(self, value: Any) -> Any:
         return lasting(max(self.plays * self.known + value, 0), self.digits - GUARD_DIGITS // 2)
-
-    def stage_risks(self, crossings: Sequence[Any]) -> Floats:
-        return np.empty((0, 0))
 
 
 def beta_below(a: Any, b: Any, level: Any) -> Any:

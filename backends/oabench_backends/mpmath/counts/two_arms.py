@@ -1,6 +1,5 @@
 """Two Bernoulli arms, in rational numbers."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from oabench_backends.contract import Job
 from oabench_backends.errors import InputError
-from oabench_backends.model.boundaries import Boundary
 from oabench_backends.model.counts import LIMITS, Choices, TwoCountSchedule, row_table
 from oabench_backends.model.priors import Betas, Points
 from oabench_backends.mpmath.context import mp
@@ -87,9 +85,6 @@ class TwoArms(Rational):
         return self._risk(
             Fraction(self._best(0, values)[0][0, 0], 2**self.plays * self.first[0][0] * self.second[0][0])
         )
-
-    def boundaries(self, crossings: Sequence[Choices]) -> list[Boundary]:
-        return list(crossings)
 
 
 def _mean_of_larger(a: Any, c: Any, b: Any, d: Any) -> Any:

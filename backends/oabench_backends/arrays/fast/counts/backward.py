@@ -1,7 +1,6 @@
 """The Bayes pass: value = min((items left)·g₁, (batch)·g₂ + E next value), on a `Lattice`."""
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +9,7 @@ from attrs import frozen
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.counts.lattice import BELOW, STENCIL, Lattice, cell_basis
 from oabench_backends.arrays.fast.counts.priors import NOTHING, AtomLosses, BetaLosses
-from oabench_backends.model.boundaries import Boundary
-from oabench_backends.model.counts import CountSchedule, Limit
+from oabench_backends.model.counts import Counting, CountSchedule, Limit
 from oabench_backends.model.priors import Betas, Rates
 from oabench_backends.numerics.types import Floats, Indices
 
@@ -30,7 +28,7 @@ class Logs:
         return Logs(np.logaddexp(self.values, other.values), self.values)
 
 
-class CountBackward:
+class CountBackward(Counting):
     def __init__(
         self, arithmetic: Arithmetic, schedule: CountSchedule, prior: Betas | Rates, fineness: float
     ) -> None:
@@ -46,7 +44,7 @@ class CountBackward:
         gain, harm = self.prior.logs(self.lattice.counts(k), self.schedule.used[k])
         return Logs(gain + self.log_weights[k, 0]), Logs(harm + self.log_weights[k, 1])
 
-    def crossing(self, k: int, stop: Logs, go: Logs) -> int:
+    def crossing(self, k: int, stop: Logs, go: Logs) -> Limit:
         """The most successes with which it stops. Near the lattice's ends, the future is cut short."""
         lattice, margins = self.lattice, stop.values - go.values
         stride, stops = lattice.strides[k], np.flatnonzero(margins <= TIE)
@@ -59,7 +57,7 @@ class CountBackward:
             limit = min(max(limit, self._certain[0, k]), self._certain[1, k])
         if (allowed := self.schedule.allowed) is not None:
             limit = min(max(limit, allowed[0, k - 1]), allowed[1, k - 1])
-        return int(limit)
+        return Limit(float(limit))
 
     @cached_property
     def _certain(self) -> Indices:
@@ -73,8 +71,8 @@ class CountBackward:
             low, high = np.where(gain - harm <= bars, (middle, high), (low, np.maximum(middle - 1, low)))
         return low.reshape(2, -1)
 
-    def pull(self, k: int, crossing: int, stop: Logs, go: Logs) -> Logs:
-        going = self.lattice.going(k, crossing)
+    def pull(self, k: int, crossing: Limit, stop: Logs, go: Logs) -> Logs:
+        going = self.lattice.going(k, crossing.x)
         scale = np.where(going > 0.5, go.values, stop.values).max()
         stopped, kept = (np.exp(np.clip(action.values - scale, -600, 600)) for action in (stop, go))
         means = self.lattice.step(stopped * (1 - going) + kept * going, k, k - 1)
@@ -82,9 +80,3 @@ class CountBackward:
 
     def risk(self, values: Logs) -> float:
         return math.exp(values.values[0])
-
-    def boundaries(self, crossings: Sequence[int]) -> list[Boundary]:
-        return [Limit(float(limit)) for limit in crossings]
-
-    def stage_risks(self, crossings: Sequence[int]) -> Floats:
-        return np.empty((0, 0))

@@ -6,16 +6,14 @@ Each arm keeps the counts within `half` of the known rate's mean. At the ends it
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
-from attrs import frozen
 
 from oabench_backends.arrays.arithmetic import Arithmetic
+from oabench_backends.arrays.fast.two_counts.layer import Layer
 from oabench_backends.arrays.primitives import Floats2, Floats3, lanes, primitive
 from oabench_backends.host import kernels
-from oabench_backends.model.boundaries import Boundary
-from oabench_backends.model.counts import IndexSchedule
+from oabench_backends.model.counts import Counting, IndexSchedule
 from oabench_backends.model.priors import Betas
 from oabench_backends.numerics.types import Array, Floats
 
@@ -60,18 +58,7 @@ def play(arm: int, k: int, stake: float, left: float, arms: Floats2, later: Floa
         values[GAIN, arm, i], values[TIME, arm, i] = gain if goes else 0.0, plays if goes else 0.0
 
 
-@frozen(eq=False)
-class Worth:
-    """Gains and times, and room for the next stage's. A stage's stake is added within the step."""
-
-    values: Array
-    spare: Array
-
-    def __radd__(self, _: int) -> "Worth":
-        return self
-
-
-class IndexBackward:
+class IndexBackward(Counting):
     """Its risk is an array: the rate of each arm's best rule against `rates`."""
 
     exact = False
@@ -89,31 +76,25 @@ class IndexBackward:
         self.memory = 20.0 * len(rates) * self.half
         self.work = len(schedule) * (3e-5 + 3e-8 * len(rates) * self.half)
 
-    def _played(self, k: int, stake: float, left: float, later: Worth) -> Worth:
+    def _played(self, k: int, stake: float, left: float, later: Layer) -> Layer:
         self.arithmetic.run(play, len(self.rates), k, stake, left, self.arms, later.values, later.spare)
-        return Worth(later.spare, later.values)
+        return Layer(later.spare, later.values)
 
-    def losses(self, k: int) -> tuple[None, Worth | int]:
+    def losses(self, k: int) -> tuple[None, Layer | int]:
         if k < len(self.schedule) - 1:
             return None, 0
-        blank = Worth(*(self.arithmetic.zeros(2, len(self.rates), 2 * self.half + 1) for _ in range(2)))
+        blank = Layer(*(self.arithmetic.zeros(2, len(self.rates), 2 * self.half + 1) for _ in range(2)))
         return None, self.pull(k + 1, None, None, self._played(k + 1, 0.0, self.schedule.beyond, blank))
 
-    def crossing(self, k: int, stop: None, go: Worth) -> None:
+    def crossing(self, k: int, stop: None, go: Layer) -> None:
         """Each count has chosen already."""
 
-    def pull(self, k: int, crossing: None, stop: None, go: Worth) -> Worth:
+    def pull(self, k: int, crossing: None, stop: None, go: Layer) -> Layer:
         return self._played(k - 1, self.schedule.stake[k - 1], self.schedule.remaining[k - 1], go)
 
-    def risk(self, values: Worth | None) -> Floats:
+    def risk(self, values: Layer | None) -> Floats:
         if values is None:
             return self.rates
         gain, time = self.arithmetic.to_host(values.values[..., self.half])
         result: Floats = self.rates + gain / time
         return result
-
-    def boundaries(self, crossings: Sequence[None]) -> list[Boundary]:
-        return []
-
-    def stage_risks(self, crossings: Sequence[None]) -> Floats:
-        return np.empty((0, 0))

@@ -1,7 +1,6 @@
 """The Bayes pass. Its risk is N·E max(p₁, p₂) less the best mean successes."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,7 @@ from oabench_backends.arrays.fast.two_counts.step import (
 )
 from oabench_backends.errors import InputError
 from oabench_backends.host import kernels
-from oabench_backends.model.boundaries import Boundary
-from oabench_backends.model.counts import LIMITS, Choices, TwoCountSchedule, row_count, row_table
+from oabench_backends.model.counts import LIMITS, Choices, Counting, TwoCountSchedule, row_count, row_table
 from oabench_backends.model.priors import Betas
 from oabench_backends.numerics.panels import gauss
 from oabench_backends.numerics.types import Floats
@@ -30,7 +28,7 @@ WIDTH = 2.5  # of the mean window in the largest layer, in units of √N
 LOGIT_REACH = 42  # beyond it a rate is 0 or 1, but for rounding
 
 
-class TwoCountBackward:
+class TwoCountBackward(Counting):
     exact, work = True, 0.0  # memory runs out first
 
     def __init__(self, arithmetic: Arithmetic, schedule: TwoCountSchedule, prior: Betas) -> None:
@@ -57,7 +55,7 @@ class TwoCountBackward:
         start = np.clip(even, 0, major).astype(np.int64)
         room = _room(self.plays, self.halves)
         windows = np.array([start, start + 1, -start, start, start, 2 * start])
-        return Layer(on.to_device(windows), on.zeros(room), on.empty(room))
+        return Layer(on.zeros(room), on.empty(room), on.to_device(windows))
 
     def _layer(self, k: int, later: Layer) -> Layer:
         on, xp, count = self.arithmetic, self.arithmetic.xp, row_count(k, self.halves)
@@ -68,7 +66,7 @@ class TwoCountBackward:
         size = int(ends[-1]) + _level_room(k, self.halves)
         values = later.spare if size <= later.spare.shape[0] else on.empty(size + size // 4)
         on.run(choose, count, k, self.plays - k, *known, later.values, ends, windows, values)
-        return Layer(windows, values, later.values)
+        return Layer(values, later.values, windows)
 
     def losses(self, k: int) -> tuple[None, Layer | int]:
         return None, self._layer(k, self._after_the_last_play()) if k == self.plays - 1 else 0
@@ -89,12 +87,6 @@ class TwoCountBackward:
             window = self.arithmetic.listed(values.windows[:, 0])
             worth = float(values.values[window[ORIGIN]]) if window[START] < window[END] else 0.0
         return max(self.plays * _missed(self.arms) - worth, 0.0)
-
-    def boundaries(self, crossings: Sequence[Choices]) -> list[Boundary]:
-        return list(crossings)
-
-    def stage_risks(self, crossings: Sequence[Any]) -> Floats:
-        return np.empty((0, 0))
 
 
 def _level_room(k: int, halves: int) -> int:

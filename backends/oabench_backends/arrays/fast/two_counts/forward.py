@@ -157,14 +157,14 @@ class TwoCountForward:
         known = self.rows, before.windows, before.values, before.limits
         on.run(spread, windows.shape[1], k, self.halves, *known, windows, before.spare)
         limits = on.to_device(self.rule[k - 1].limits / 2) if k < self.plays else None
-        return Layer(windows, before.spare, before.values, limits)
+        return Layer(before.spare, before.values, windows, limits)
 
     def push(self, k: int, kept: Layer | None) -> tuple[Layer, Layer | None]:
         if kept is None:
             on, opening = self.arithmetic, self.rule[0].opening or 0.0
             start, limits = on.empty(self.room), np.array([1 - opening, opening][: self.halves])
             start[: self.halves] = 1.0
-            kept = Layer(on.to_device(self._windows(0)[0]), start, on.empty(self.room), on.to_device(limits))
+            kept = Layer(start, on.empty(self.room), on.to_device(self._windows(0)[0]), on.to_device(limits))
         kept = self._layer(k, kept)
         return kept, self._layer(k + 1, kept) if k + 1 == self.plays else None
 

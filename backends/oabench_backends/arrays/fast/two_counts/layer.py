@@ -21,9 +21,9 @@ USUAL_WIDTH = 32  # of a window, for array forms to choose how many rows to take
 class Layer:
     """`spare` is room for the next layer's values. `limits` are those of a given rule, on its rows."""
 
-    windows: Array
     values: Array
     spare: Array
+    windows: Array = None
     limits: Array = None
 
     def __radd__(self, _: int) -> "Layer":
