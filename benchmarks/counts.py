@@ -10,6 +10,7 @@ from benchmarks.case import Case
 from oabench._minimax.counts.limits import best_limits
 
 UNIFORM = oa.Beta(1, 1)
+UNLIKE = UNIFORM, oa.Beta(2, 3)
 RATES = np.linspace(0, 1, 41)
 
 
@@ -37,14 +38,11 @@ def index(name: str, discount: float, size: int) -> Case:
 
 CASES = [
     Case("two arms, 400 plays", partial(two_arms, 400), 0.37),
-    Case("two arms, 400 plays, unlike priors", partial(two_arms, 400, (UNIFORM, oa.Beta(2, 3)))),
+    Case("two arms, 400 plays, unlike priors", partial(two_arms, 400, UNLIKE), 0.37),
     Case("two arms, 600 plays", partial(two_arms, 600), 1.8),
+    Case("two arms, 600 plays, unlike priors", partial(two_arms, 600, UNLIKE), 1.8),
     Case("two arms, 1,000 plays", partial(two_arms, 1000), megabytes=1000),
-    Case(
-        "two arms, 1,000 plays, unlike priors",
-        partial(two_arms, 1000, (UNIFORM, oa.Beta(2, 3))),
-        megabytes=1000,
-    ),
+    Case("two arms, 1,000 plays, unlike priors", partial(two_arms, 1000, UNLIKE), megabytes=1000),
     Case("two arms, 400 plays, one regret", partial(regrets, 0.55, 0.45), prepare=save_rule),
     Case("two arms, 400 plays, 41 × 41 regrets", partial(regrets, RATES, RATES[:, None]), prepare=save_rule),
     Case(

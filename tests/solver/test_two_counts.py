@@ -90,6 +90,17 @@ def test_the_loops_agree_with_their_array_forms(compiled):
 
 
 @pytest.mark.parametrize(
+    "prior",
+    [UNIFORM, UNLIKE, (oa.Beta(0.2, 0.3), oa.Beta(400, 300)), (oa.Beta(900, 20), oa.Beta(1, 60))],
+    ids=repr,
+)
+def test_states_that_the_loops_take_as_settled_are(prior):
+    """The array forms compare the arms in every state, and these windows are many vectors wide."""
+    known, found = (oa.solve(two_arms(130, prior), backend=each) for each in ("numpy", "numba"))
+    assert (found.risk, found.rule) == (pytest.approx(known.risk, abs=1e-13), known.rule)
+
+
+@pytest.mark.parametrize(
     "loop", [step.widen, step.choose, forward.spread, play], ids=lambda p: p.loop.__name__
 )
 def test_nvrtc_compiles_the_loops(nvrtc, loop):
