@@ -74,7 +74,7 @@ def staying(s: int, limit: float) -> float:
     return min(1.0, max(0.0, s + 1 - limit))
 
 
-@primitive(_spread_arrays, apart=True)
+@primitive(_spread_arrays)
 def spread(
     row: int,
     k: int,

@@ -13,7 +13,7 @@ from oabench_backends.numerics.types import Array
 START, END, ORIGIN = range(3)
 HALF, PLAYS, SUCCESSES = range(3)
 VECTOR = 8  # numbers, and a cache line; a loop over whole vectors leaves no slow remainder
-AHEAD = 384  # numbers
+AHEAD = 768  # numbers
 USUAL_WIDTH = 32  # of a window, for array forms to choose how many rows to take at once
 
 
