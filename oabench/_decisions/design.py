@@ -105,7 +105,7 @@ class Design(Picture):
         if n >= self.due[look - 1]:
             return 0.0
         count = self.looks[look - 1]
-        return CLEAR * math.sqrt((count / n - 1) * self.items / (self.items - count))
+        return CLEAR * math.sqrt(count / n - 1) / math.pow(1 - count / self.items, 0.75)
 
     @property
     def sign(self) -> int:

@@ -72,6 +72,11 @@ def test_no_rule_that_waits_for_the_first_look_could_do_better_on_the_worst_days
     assert "pass that look" not in plan.decide([oa.Summary(550, 0, 1)]).reason
 
 
+def test_a_small_split_with_a_late_look_is_slow_to_end_early():
+    plan = oa.plan(items=ITEMS, batches=2, split="5%", better="higher", control=True)
+    assert max(excess(plan, daily)[0] for daily in (200, 280, 580)) <= 1.05
+
+
 def test_a_ramp_keeps_its_figure_on_days_that_are_short_beside_its_steps():
     plan = oa.plan(items=ITEMS, looks="5%,10%,15%,20%", split="1%,5%,25%,50%", better="higher", control=True)
     assert max(excess(plan, daily)[1] for daily in (77, 130, 190)) <= 1.05
