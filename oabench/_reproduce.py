@@ -72,7 +72,8 @@ def reproduce(out: PathLike = "oabench-figures", backend: str | None = None) -> 
     >>> oa.reproduce("figures").risk
     0.467214805...
     """
-    solution, game = solve(EXAMPLE, backend=backend, tolerance=1e-9), minimax(EXAMPLE, backend=backend)
+    solution = solve(EXAMPLE, backend=backend, tolerance=1e-9)
+    game = minimax(EXAMPLE, backend=backend)
     alpha = np.linspace(-5, 5, 10_001)
     curves = profile(solution.rule, alpha, np.array(VARIANCES)[:, None], backend=backend, tolerance=1e-8)
     figures = Path(out, "figure-1.png").resolve(), Path(out, "boundary.png").resolve()

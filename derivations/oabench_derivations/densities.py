@@ -44,7 +44,9 @@ def joint(income: Expr, spread: Expr, packets: Expr, mean: Expr, variance: Expr,
 @cache
 def _about(centre: Expr) -> Expr:
     """Σ(xᵢ − centre)², in terms of Σxᵢ, Σxᵢ² and their number."""
-    values, i, size = IndexedBase("values"), Dummy("i", integer=True), Dummy("size", integer=True)
+    values = IndexedBase("values")
+    i = Dummy("i", integer=True)
+    size = Dummy("size", integer=True)
     over = (i, 1, size)
     terms = factor_terms(expand(Sum((values[i] - centre) ** 2, over)))
     sums = {Sum(values[i], over): total, Sum(values[i] ** 2, over): squares, Sum(1, over): count}

@@ -73,7 +73,8 @@ class _Search(NamedTuple):
 
 
 def _gaussian(problem: Problem, solver: Solver) -> _Search:
-    region, avoidable = Region.of(problem, FIRST_REACH), problem.criterion == "avoidable"
+    region = Region.of(problem, FIRST_REACH)
+    avoidable = problem.criterion == "avoidable"
     if region.unbounded and not avoidable:
         raise InputError(
             'Without a range of effects regret is unbounded. Give [parameters], or criterion = "avoidable".'

@@ -30,7 +30,8 @@ class Background:
     def of_effects(cls, schedule: Schedule, region: Region, rung: float = 1.0) -> Self:
         """Equal stakes, a `rung` apart in log α, from 1 to many standard errors of the first look."""
         first = next(filter(None, schedule.information.tolist()), 1.0)
-        variance, logs = region.variances[1], np.arange(0, math.log(REACH / math.sqrt(first)), rung)
+        variance = region.variances[1]
+        logs = np.arange(0, math.log(REACH / math.sqrt(first)), rung)
         alpha = np.outer([-1, 1], math.sqrt(variance) * np.exp(logs)).ravel().clip(*region.alpha_range)
         weights = 1 / np.abs(alpha)
         return cls(Prior(alpha, np.full(len(alpha), variance), weights / weights.sum()), np.ones(1))

@@ -94,8 +94,10 @@ def _without_data(oracle: Oracle, region: Region) -> tuple[tuple[float, Prior], 
     They meet if all effects have one sign, or if one forced batch is all there is.
     """
     (low, high), schedule = region.alpha_range, oracle.schedule
-    sizes, forced = np.array([max(0.0, high), max(0.0, -low)]), np.array(schedule.forced_shares, dtype=float)
-    (gain, harm), costs = sizes.tolist(), sizes * forced * (oracle.forced and not oracle.avoidable)
+    sizes = np.array([max(0.0, high), max(0.0, -low)])
+    forced = np.array(schedule.forced_shares, dtype=float)
+    gain, harm = sizes.tolist()
+    costs = sizes * forced * (oracle.forced and not oracle.avoidable)
     if oracle.forced:
         later = float(1 - sum(schedule.forced_shares))
         returning, keeping = np.maximum(
@@ -104,7 +106,8 @@ def _without_data(oracle: Oracle, region: Region) -> tuple[tuple[float, Prior], 
         returns = harm > 0 and returning <= keeping
         skip, upper = 0.0, float(returning if returns else keeping)
     else:
-        returns, skip = harm > 0 and not gain, harm and harm / (harm + gain)
+        returns = harm > 0 and not gain
+        skip = harm and harm / (harm + gain)
         upper = skip * gain
     boundaries = certain_rule(schedule, not returns)
     if oracle.scale_free:

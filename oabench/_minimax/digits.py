@@ -71,7 +71,8 @@ def to_many_digits(problem: Problem, whole: Bracket, solver: Solver) -> Game:
 
 def _equations(problem: Problem, rough: Bracket, digits: int, width: float) -> Equations:
     """The ends of the ranges are read exactly."""
-    ranges, units, oracle = problem.parameters or Parameters(), problem.units, rough.oracle
+    ranges = problem.parameters or Parameters()
+    units, oracle = problem.units, rough.oracle
     beta = lasting(exact((ranges.beta or ranges.variance or [1])[-1]) / exact(units.variance), digits)
     given = ranges.alpha or ranges.effect or ranges.mean
     unit = beta**0.5 if ranges.effect else 1 / lasting(exact(units.mean) if given else 1, digits)
@@ -89,7 +90,8 @@ def _settled_by_the_first_batch(
 ) -> tuple[Number, Number] | None:
     """The bracket, if the rule in hand loses no more than every rule must at one end of the effects."""
     low, high = long.effects
-    sizes, shares = np.array([max(high, high * 0), max(-low, low * 0)]), long.schedule.forced_shares
+    sizes = np.array([max(high, high * 0), max(-low, low * 0)])
+    shares = long.schedule.forced_shares
     costs = sizes * shares * (long.forced and not long.avoidable)
     cost, end = max(zip(costs, (high, low), strict=True))
     if not sizes.all() or (long.forced and min(costs + sizes * (1 - sum(shares))) <= cost):
@@ -172,6 +174,7 @@ def _refined(doubles: Equations, long: Equations, start: Evaluation, width: floa
 
 
 def _as_atoms(problem: Problem, unknowns: Unknowns, beta: Number) -> Atoms:
-    kind, units = Atom if problem.largest_variance is None else UsualAtom, problem.units
+    kind = Atom if problem.largest_variance is None else UsualAtom
+    units = problem.units
     rows = sorted(zip(unknowns.alpha, unknowns.weights, strict=True))
     return Atoms(kind(alpha * units.mean, beta * units.variance, weight) for alpha, weight in rows)

@@ -75,7 +75,8 @@ class Equations:
         exact = boundaries if self.number is float else list(map(_unrounded, boundaries, response.crossings))
         beside = [alpha[sloped] * side * self.spacing + alpha[sloped] for side in (-1, 1)]
         values, error = self.criterion(exact, np.concatenate([alpha, *beside]), unknowns.skip)
-        heights, (inner, outer) = values[:count], values[count:].reshape(2, -1)
+        heights = values[:count]
+        inner, outer = values[count:].reshape(2, -1)
         slopes, rises = np.zeros(count), np.zeros(count)
         slopes[sloped] = (outer - inner) / (2 * self.spacing)
         curvatures = ((2 * heights[sloped] - inner - outer) / self.spacing**2).astype(float)

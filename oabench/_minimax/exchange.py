@@ -77,7 +77,8 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
         elif width > least_width:
             width = least_width
         else:  # no atom is missing, so the passes were too rough
-            oracle, width = evolve(oracle, checked=True), max(width / 2, least_width / 4)
+            oracle = evolve(oracle, checked=True)
+            width = max(width / 2, least_width / 4)
     return guess
 
 
@@ -89,10 +90,8 @@ def _with_peaks(oracle: Oracle, prior: Prior, worst: WorstCase, level: float) ->
         distances = (np.abs(places[:-1] - places[-1]) / peak_widths(oracle, region, places[-1])).max(axis=1)
         if excess > max(excesses[0] / 10, 0) and distances.min() > SAME_PLACE:
             # Beside an atom, a peak needs more weight to count. Taking it from there keeps the balance.
-            weights, nearest = (
-                np.append(prior.weights, FIRST_WEIGHT * excess / (level + excess)),
-                distances.argmin(),
-            )
+            weights = np.append(prior.weights, FIRST_WEIGHT * excess / (level + excess))
+            nearest = distances.argmin()
             if distances[nearest] < 2 * NEIGHBOURHOOD:
                 weights[-1] = min(weights[nearest] / 2, LIGHT)
                 weights[nearest] -= weights[-1]

@@ -96,7 +96,8 @@ class BracketError(ToleranceError):
         self.lower, self.upper, self._ending = game.lower, game.upper, ending
 
     def __str__(self) -> str:
-        ends, width = f"[{', '.join(self.game.ends)}]", float(self.upper - self.lower)
+        ends = f"[{', '.join(self.game.ends)}]"
+        width = float(self.upper - self.lower)
         return f"The bracket {ends} is {width:.1e} wide, and did not close{self._ending}"
 
 
@@ -113,7 +114,8 @@ class SearchInterrupt(KeyboardInterrupt):
 
 def game_of(problem: Problem, bracket: Bracket, income: float) -> Game:
     oracle, rule, response = bracket.oracle, bracket.rule, bracket.rule.response
-    worst_prior, rule_prior, shrinking = _as_atoms(problem, bracket.prior, oracle.scale_free), None, None
+    worst_prior = _as_atoms(problem, bracket.prior, oracle.scale_free)
+    rule_prior, shrinking = None, None
     if response:
         on_t = oracle.scale_free or any(isinstance(boundary, Cone) for boundary in rule.boundaries)
         rule_prior = _as_atoms(problem, response.prior, on_t)

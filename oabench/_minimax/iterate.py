@@ -19,7 +19,7 @@ from oabench_backends.numerics.types import Floats
 
 NEIGHBOURHOOD = 0.1  # where an atom's model is trusted, in widths of a peak
 SAME_PLACE = 0.01  # likewise: atoms or peaks so close are one
-FEW_PACKETS = 3  # in the first batch, with which the density of s does not vanish at 0
+THIN_PACKETS = 3  # in the first batch, with which the density of s does not vanish at 0
 ROUGHEST = 1e-4  # the tolerance of L at any atom
 
 
@@ -44,7 +44,7 @@ class Strategies:
 
 def best_response(oracle: Oracle, prior: Prior) -> Response:
     """With few packets, a first pass may miss the thin sets of states where a light atom decides."""
-    has_thin_sets = oracle.schedule.packets[0] <= FEW_PACKETS and prior.beta.min() < prior.beta.max()
+    has_thin_sets = oracle.schedule.packets[0] <= THIN_PACKETS and prior.beta.min() < prior.beta.max()
     return (evolve(oracle, checked=True) if has_thin_sets else oracle).best_response(prior)
 
 
@@ -56,11 +56,10 @@ def criterion_near(
     The barrier holds L at a light atom below the level by the aim over its weight, and it need be no more
     accurate than that. On the full state, where accuracy is dear, light atoms have a pass of their own.
     """
-    alpha, beta = (
-        np.concatenate([one.alpha for one in stencils]),
-        np.concatenate([one.beta for one in stencils]),
-    )
-    light, values = (weights < LIGHT) & (stencils[0].axes > 1), np.empty(alpha.shape)
+    alpha = np.concatenate([one.alpha for one in stencils])
+    beta = np.concatenate([one.beta for one in stencils])
+    light = (weights < LIGHT) & (stencils[0].axes > 1)
+    values = np.empty(alpha.shape)
     values[~light], _ = oracle.criterion(response.boundaries, alpha[~light], beta[~light])
     if light.any():
         tolerance = oracle.solver.tolerance
@@ -97,7 +96,8 @@ class Stencil:
 @cache
 def _differences(axes: int) -> tuple[Floats, Floats, Floats]:
     """At unit spacing: the offsets, the matrix that takes values there to terms, and each term's order."""
-    line, by_order = (-1.0, 0.0, 1.0), np.array([[0, 1, 0], [-0.5, 0, 0.5], [1, -2, 1]])
+    line = (-1.0, 0.0, 1.0)
+    by_order = np.array([[0, 1, 0], [-0.5, 0, 0.5], [1, -2, 1]])
     if axes == 1:
         return np.array([(u, 0.0) for u in line]), by_order.T, np.arange(3.0)
     terms = [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (1, 1), (0, 2)]
@@ -134,10 +134,12 @@ class Iterate:
         response, axes, count = best_response(oracle, prior), stencil.axes, len(weights)
         both = (stencil, last.stencil) if last else (stencil,)
         values = criterion_near(oracle, response, both, np.tile(weights, len(both)))
-        trying, skipping = stencil.terms(values[:count]), stencil.terms(np.maximum(stencil.alpha, 0))
+        trying = stencil.terms(values[:count])
+        skipping = stencil.terms(np.maximum(stencil.alpha, 0))
 
         mixed = trying + strategies.skip * (skipping - trying)
-        gradients, hessians = mixed[:, 1 : 1 + axes], negative(mixed[:, 1 + axes :].reshape(-1, axes, axes))
+        gradients = mixed[:, 1 : 1 + axes]
+        hessians = negative(mixed[:, 1 + axes :].reshape(-1, axes, axes))
         room = region.room(strategies.places)[..., :axes] / stencil.widths[:, :axes]
         curvatures = -hessians.diagonal(axis1=1, axis2=2)
         least = np.abs(gradients) / NEIGHBOURHOOD + 1e-300
@@ -165,7 +167,8 @@ class Iterate:
 
     def moved(self, change: Floats, skip: float) -> Strategies:
         """By each atom's relative change of weight, and its move in widths."""
-        places, weights = self.strategies.places.copy(), self.strategies.weights * (1 + change[:, 0])
+        places = self.strategies.places.copy()
+        weights = self.strategies.weights * (1 + change[:, 0])
         axes = self.stencil.axes
         places[:, :axes] += change[:, 1:] * self.stencil.widths[:, :axes]
         return Strategies(places, weights / weights.sum(), skip)

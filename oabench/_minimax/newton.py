@@ -57,7 +57,8 @@ class Newton:
                     now = self._iterate(merged)
                     curvature = Curvature.guessed(now)
                 continue
-            radius, failures = min(radius, step.length) / 2, failures + 1
+            radius = min(radius, step.length) / 2
+            failures = failures + 1
             if failures == 2:
                 curvature = self._measured(now, free, radius)
             elif failures > 2 and step.length < FINITE_DIFFERENCE and not self.oracle.checked:

@@ -66,7 +66,8 @@ class Oracle:
         beta, weights = prior.beta.tolist(), prior.weights.tolist()
         atoms: Points | Effects = Points(prior.alpha.tolist(), beta, weights)
         if self.scale_free:
-            atoms, solver = Effects(prior.alpha.tolist(), weights), evolve(solver, reduce=True)
+            atoms = Effects(prior.alpha.tolist(), weights)
+            solver = evolve(solver, reduce=True)
         if self.checked:
             found = bayes(solver, schedule, atoms)
             (stop, go), error, boundaries = found.values, found.error or 0.0, found.extra
@@ -84,12 +85,9 @@ class Oracle:
 
     def criterion(self, boundaries: Sequence[Boundary], alpha: Floats, beta: Floats) -> tuple[Floats, float]:
         """At each point, and the error."""
-        solver, schedule, effects, variances = (
-            self.solver,
-            self.schedule,
-            alpha.ravel(),
-            beta.ravel().tolist(),
-        )
+        solver, schedule = self.solver, self.schedule
+        effects = alpha.ravel()
+        variances = beta.ravel().tolist()
         if self.checked:
             found = regrets(solver, schedule, boundaries, effects.tolist(), variances)
             values, error = np.array(found.values), found.error or 0.0

@@ -15,7 +15,8 @@ TOLERANCE = 1e-4  # that the eye cannot see
 
 
 def draw_game(axes: Axes, rule: Rule, worst_prior: Atoms) -> None:
-    problem, units, atoms = rule.problem, rule.units, np.array(worst_prior.atoms, dtype=float)
+    problem, units = rule.problem, rule.units
+    atoms = np.array(worst_prior.atoms, dtype=float)
     (low, high), (least, most) = shown_ranges(rule)
     even = float(problem.baseline or 0)
     if not (problem.ranges and problem.ranges.to_dict().keys() - {"beta", "variance"}):

@@ -99,7 +99,8 @@ class Region:
 
     def _side(self, negative: Flags, beta: Floats) -> tuple[Floats, Floats]:
         """Where a side starts in asinh(α/√β), and its length."""
-        (low, high), unit = self.effects, 1.0 if self.per_sd else np.sqrt(beta)
+        low, high = self.effects
+        unit = 1.0 if self.per_sd else np.sqrt(beta)
         start = np.arcsinh(min(max(low, 0), high) / unit)
         return start, np.abs(np.arcsinh(np.where(negative, low, high) / unit) - start)
 

@@ -31,7 +31,9 @@ def shrinking(schedule: Schedule, variance: float, cost: float) -> Floats:
     # Below its mode, the density of log s falls as a Gaussian and then as an exponential.
     reach = math.sqrt(2 * depth) / power + depth / power**2
     logs = reach * NODES
-    s, density, start = np.exp(logs), np.exp(dof / 2 * (logs - np.expm1(logs))), -4 * reach
+    s = np.exp(logs)
+    density = np.exp(dof / 2 * (logs - np.expm1(logs)))
+    start = -4 * reach
     for halving in range(HALVINGS):
         trial = start + 2 * reach / 2**halving
         squares = (1 - Shrunk.factor(s, np.exp(trial), power)) ** 2

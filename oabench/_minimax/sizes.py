@@ -114,7 +114,8 @@ def whole_sizes(total: int, ends: Sequence[float], least: int) -> tuple[int, ...
 class Search:
     def __init__(self, problem: Problem, harm: float) -> None:
         self.problem, self.harm, self.total = problem, harm, sum(problem.sizes)
-        self.least, self.tolerance = min(2, *problem.sizes), problem.tolerance or DEFAULT_TOLERANCE
+        self.least = min(2, *problem.sizes)
+        self.tolerance = problem.tolerance or DEFAULT_TOLERANCE
         # With one variance, in invariant units, only the batches' shares count.
         by_shares = len(set(problem.variances or ())) == 1 and problem.largest_variance is None
         self.fine_total = max(FINE_PACKETS, self.total) if by_shares else self.total
@@ -149,7 +150,8 @@ class Search:
     def smooth_optimum(self) -> tuple[int, ...]:
         from scipy.optimize import minimize
 
-        batches, ticks = self.problem.batches, tracked(range(MOST_TRIALS), "Batch sizes")
+        batches = self.problem.batches
+        ticks = tracked(range(MOST_TRIALS), "Batch sizes")
         least = max(self.least / self.total, 1e-6)
         # Good sizes grow much as a power of the batch's number does, so a few of them fix the rest.
         numbers = np.log(np.arange(1, batches + 1))
@@ -167,7 +169,8 @@ class Search:
             unclosed = max(trial.gap / unit - self.tolerance, 0)  # a game's value may be this much higher
             return trial.value / unit + unclosed, (moved - trial.value) / step / unit
 
-        unit, start = float(self.problem.units.income), GROWTH * (knots[:-1] / knots[-1] - 1)
+        unit = float(self.problem.units.income)
+        start = GROWTH * (knots[:-1] / knots[-1] - 1)
         options = {"gtol": 3 * self.tolerance, "ftol": self.tolerance / 3, "maxfun": MOST_TRIALS, "maxls": 5}
         bounds = [(-20, 5)] * len(start)
         found = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=cast(Any, options))
@@ -175,7 +178,8 @@ class Search:
 
     def settled(self, best: Trial, sizes: tuple[int, ...]) -> tuple[Trial, tuple[int, ...]]:
         """Moves each look by a packet, and then by twice as many, while that gains anything worth having."""
-        worth, moved = SLIGHT * self.tolerance * float(self.problem.units.income), True
+        worth = SLIGHT * self.tolerance * float(self.problem.units.income)
+        moved = True
         while moved:
             moved = False
             for look, side in tracked(list(product(range(len(sizes) - 1), (1, -1))), "Looks"):

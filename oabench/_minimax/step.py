@@ -38,7 +38,8 @@ def gradient(now: Iterate, skip: float, barrier: float) -> Floats:
 
 def free_unknowns(now: Iterate, barrier: float, loose: int | None) -> Flags:
     """Those that a step may change. The heaviest weight is the unit of the others."""
-    weights, criterion = now.strategies.weights[:, None], now.criterion(now.strategies.skip)
+    weights = now.strategies.weights[:, None]
+    criterion = now.criterion(now.strategies.skip)
     risk = now.risk(now.strategies.skip)
     slack, barrier_slack = risk - criterion[:, :1], barrier / weights
     idle = (criterion[:, :1] < IDLE * risk) & (slack < 2 * barrier_slack)
@@ -54,8 +55,11 @@ def free_unknowns(now: Iterate, barrier: float, loose: int | None) -> Flags:
 def best_step(
     now: Iterate, curvature: Curvature, free: Flags, barrier: float, radius: float, may_skip: bool
 ) -> Step:
-    weights, skip, size = now.strategies.weights, now.strategies.skip, int(free.sum())
-    roots, risk, atoms = np.sqrt(weights)[:, None], now.risk(skip), np.arange(len(weights))
+    weights, skip = now.strategies.weights, now.strategies.skip
+    size = int(free.sum())
+    roots = np.sqrt(weights)[:, None]
+    risk = now.risk(skip)
+    atoms = np.arange(len(weights))
     own = np.zeros(free.shape * 2)
     own[atoms, 1:, atoms, 1:] = now.hessians
     # The barrier's curvature in its primal-dual form, by which an unneeded atom loses its weight at once.

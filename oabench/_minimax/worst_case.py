@@ -84,9 +84,11 @@ class Patches:
 
     def __init__(self, criterion: Criterion, region: Region, boxes: Floats, tolerance: float) -> None:
         self.region, self.boxes, self.tolerance = region, boxes, tolerance
-        (low, high), self.rows = boxes.transpose(1, 0, 2), np.arange(len(boxes))
+        low, high = boxes.transpose(1, 0, 2)
+        self.rows = np.arange(len(boxes))
         flat = (low[:, 1] == high[:, 1]).all()
-        across, down = _axis(DEGREES[0], SAMPLES[0]), _axis(0, 3) if flat else _axis(DEGREES[1], SAMPLES[1])
+        across = _axis(DEGREES[0], SAMPLES[0])
+        down = _axis(0, 3) if flat else _axis(DEGREES[1], SAMPLES[1])
         nodes = np.stack(np.broadcast_arrays(across.nodes, down.nodes[:, None]), axis=-1)
         self.places = low[:, None, None] * (1 - nodes) + high[:, None, None] * nodes
         # Neighbours share their edges.
@@ -112,7 +114,8 @@ class Patches:
 
     def peaks(self, chosen: Flags) -> Floats:
         """Rows of u, v and height, for the tops that do not just lean on a neighbour."""
-        (low, high), (least, most) = self.boxes.transpose(1, 0, 2), self.region.box
+        low, high = self.boxes.transpose(1, 0, 2)
+        least, most = self.region.box
         leaning = ((self.tops == 0) & (low > least)) | ((self.tops == 1) & (high < most))
         is_peak = ~(leaning & (low < high)).any(axis=1) | (self.heights == self.heights.max())
         rows = np.column_stack([low + self.tops * (high - low), self.heights])
@@ -140,7 +143,8 @@ class Patches:
         """Smaller boxes that hold all that may exceed `floor` in the chosen ones."""
         boxes = []
         for i, slope in zip(self.rows[chosen], self.slopes[chosen], strict=True):
-            level, samples = min(floor - self.margins[i], self.ridges[i].max()), self.samples[i]
+            level = min(floor - self.margins[i], self.ridges[i].max())
+            samples = self.samples[i]
             first, last = _span(self.ridges[i] >= level)
             if slope:
                 first = last = last if slope > 0 else first
@@ -188,8 +192,11 @@ def _highest(samples: Floats) -> tuple[Floats, Floats]:
     count = samples.shape[-1]
     middle = np.clip(samples.argmax(axis=-1), 1, count - 2)
     at = middle + count * np.arange(middle.size).reshape(middle.shape)
-    before, centre, after = samples.take(at - 1), samples.take(at), samples.take(at + 1)
-    slope, curvature = (after - before) / 2, after + before - 2 * centre
+    before = samples.take(at - 1)
+    centre = samples.take(at)
+    after = samples.take(at + 1)
+    slope = (after - before) / 2
+    curvature = after + before - 2 * centre
     move = np.sign(slope)
     np.divide(slope, -curvature, out=move, where=np.abs(slope) < -curvature)
     return centre + move * (slope + curvature * move / 2), (middle + move) / (count - 1)

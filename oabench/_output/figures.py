@@ -44,7 +44,8 @@ def figure(path: PathLike, width: float = 7.0, height: float = 4.5) -> Iterator[
     """A figure that is saved to `path` on leaving."""
     check_figure_name(path)
     with styled():
-        canvas, saved = Figure(figsize=(width, height), layout="constrained"), io.BytesIO()
+        canvas = Figure(figsize=(width, height), layout="constrained")
+        saved = io.BytesIO()
         yield canvas
         for text in canvas.findobj(Text):
             text.set_text(printable(text.get_text()))

@@ -19,7 +19,8 @@ SINE_SERIES = tuple((-1) ** (power // 2) / math.factorial(power) for power in ra
 @inlined
 def _on_circle(key: np.uint64, count: int) -> tuple[float, float]:
     """The cosine of a uniform angle, and a number with its sine's sign: one within ±π/4, doubled twice."""
-    angle, sine = (uniform(key, count) - 0.5) * (math.pi / 2), 0.0
+    angle = (uniform(key, count) - 0.5) * (math.pi / 2)
+    sine = 0.0
     for i in range(len(SINE_SERIES)):
         sine = sine * (angle * angle) + SINE_SERIES[i]
     square = (sine * angle) ** 2

@@ -178,7 +178,8 @@ def play(
         for j in range(len(means)):
             best = j if means[j] > means[best] else best
         gaps, best_mean, best_sd = means[best] - means, means[best], sds[best]
-        arms, lanes = np.zeros(len(means), ARM), edges[block + 1] - edges[block]
+        arms = np.zeros(len(means), ARM)
+        lanes = edges[block + 1] - edges[block]
         favourite, key = arms[best], new_key(world)
         n = batch = point = 0
         while point < len(checkpoints) and not halted[0]:

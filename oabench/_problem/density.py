@@ -31,7 +31,8 @@ class Discretiser:
         effects, self.power = (support.alpha, 0.0) if support.alpha else (support.effect, 0.5)
         assert effects
         assert support.beta
-        self.effects, (self.low, self.high) = effects, map(math.log, support.beta)
+        self.effects = effects
+        self.low, self.high = map(math.log, support.beta)
         # Each side of 0 gets rules of its own, as the losses have a kink there.
         sides = list(pairwise(sorted({*effects, min(max(0.0, effects[0]), effects[1])})))
         self.variance_nodes = 2.5 + (self.high - self.low) * (1.15 * math.sqrt(packets / 2) + 3)
@@ -127,7 +128,8 @@ class Discretiser:
 
         along_x, sd = [], np.sqrt(beta)
         for part in rows:
-            alpha, spread = part.points * beta[part.owner, None] ** self.power, sd[part.owner, None]
+            alpha = part.points * beta[part.owner, None] ** self.power
+            spread = sd[part.owner, None]
             for x in np.arange(alpha.min() - 3 * sd.max(), alpha.max() + 3 * sd.max(), 0.6 * sd.min()):
                 along_x.append(_totals(part, np.exp(-(((alpha - x) / spread) ** 2) / 2) / spread))
         width = math.sqrt(2 / self.packets)

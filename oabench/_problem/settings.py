@@ -70,7 +70,8 @@ class Settings:
 
 
 def _grid(given: Any) -> Grid:
-    table, keys = asdict(given) if isinstance(given, Grid) else given, fields_dict(Grid)
+    table = asdict(given) if isinstance(given, Grid) else given
+    keys = fields_dict(Grid)
     if isinstance(table, Mapping):
         known_keys("grid", table, keys)
     if not isinstance(table, Mapping) or len(table) < len(keys):

@@ -47,7 +47,8 @@ class Agreement(Result):
     digits_asked: int | None = None
 
     def __str__(self) -> str:
-        risk, digits = with_error(self.risk, self.error, self.digits_asked), counted(self.digits, "digit")
+        risk = with_error(self.risk, self.error, self.digits_asked)
+        digits = counted(self.digits, "digit")
         gaps = f"{digits} agree{'s' * (self.digits == 1)}, and the thresholds to {self.threshold_gap:.1g} sd."
         return f"Check       {risk}  ({self.backend})\n{gaps}"
 
@@ -84,7 +85,8 @@ def _threshold_gap(one: Rule, other: Rule) -> float:
     variances = np.geomspace(*likely_variances(one), 9)[:, None]
     for k, pair in enumerate(zip(one.boundaries, other.boundaries, strict=True), start=1):
         n, t = schedule.used[k], schedule.information[schedule.lines(k)]
-        q, sd = variances * (n + np.array([-0.5, 0, 1]) * math.sqrt(2 * n)), np.sqrt(t * variances)
+        q = variances * (n + np.array([-0.5, 0, 1]) * math.sqrt(2 * n))
+        sd = np.sqrt(t * variances)
         # Beyond √(t·q) there are no states.
         reach = LIKELY * sd if one.variance else np.minimum(LIKELY * sd, np.sqrt(t * q))
         first, second = (np.clip(_thresholds(each, q), -reach, reach) for each in pair)
@@ -98,7 +100,8 @@ def _thresholds(boundary: Boundary, q: Floats) -> Floats:
 
 def _limit_gap(schedule: Schedule, one: Sequence[Boundary], other: Sequence[Boundary]) -> float:
     """In standard deviations of the successes. For one arm, only where those are likely."""
-    gaps, rate = [0.0], float(schedule.baseline) if isinstance(schedule, CountSchedule) else 0.5
+    gaps = [0.0]
+    rate = float(schedule.baseline) if isinstance(schedule, CountSchedule) else 0.5
     for n, *pair in zip(schedule.used[1:], one, other, strict=True):
         sd = np.sqrt(n * rate * (1 - rate))
         match pair:

@@ -113,7 +113,8 @@ def _without_doubt(schedule: Schedule, prior: Prior, digits: int | None) -> Esti
     if digits:
         from oabench_backends.mpmath.context import lasting
 
-        values, rounding = [lasting(risk, digits + 5) for risk in losses], 10.0 ** -(digits + 5)
+        values = [lasting(risk, digits + 5) for risk in losses]
+        rounding = 10.0 ** -(digits + 5)
     else:
         values = list(map(float, losses))
         rounding = 1e-9 if isinstance(prior, Continuous) else 4e-16

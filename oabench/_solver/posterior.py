@@ -146,7 +146,8 @@ def _t_likelihoods(effects: Floats, state: State) -> Floats:
 
 def posterior(problem: Problem, prior: Prior, state: State) -> priors.Prior:
     """Of the problem's own kind of prior, of which `prior` is the invariant form."""
-    given, (found, log_evidence) = problem.prior, updated(prior, state)
+    given = problem.prior
+    found, log_evidence = updated(prior, state)
     match given, found:
         case priors.Atoms(), Points() | Effects() | Rates():
             weights = iter(found.weight)

@@ -48,7 +48,8 @@ class Remainder:
         sizes = self.problem.sizes[self.k :]
         if isinstance(schedule := self.problem.schedule, ControlSchedule):
             # The last batch has no split, and to run it is to ship.
-            split, ship_from = schedule.split[self.k : -1], max(schedule.ship_from - self.k, 1)
+            split = schedule.split[self.k : -1]
+            ship_from = max(schedule.ship_from - self.k, 1)
             return ControlSchedule.split_by(sizes, split, ship_from) if split else Schedule.of(sizes)
         return evolve(self.problem, batches=len(sizes), packets=sizes).schedule
 
@@ -113,7 +114,8 @@ class GaussianArms(Remainder):
         if not 0 < (count := int(self.count or 0)) < self.k:
             raise InputError("Two Gaussian arms have values once each has had a batch. Give 0 < count < k.")
         batches, values = self.left + 1, []
-        scale, plain = math.sqrt(batches / self.problem.batches), TwoArmSchedule.of((1,) * batches)
+        scale = math.sqrt(batches / self.problem.batches)
+        plain = TwoArmSchedule.of((1,) * batches)
         for sign, (own, other) in (1, (count, self.k - count)), (-1, (self.k - count, count)):
             schedule = evolve(plain, earlier=(own - 1, other))
             keep, go = self._risks(schedule, _scaled(posterior, sign * scale), scale)

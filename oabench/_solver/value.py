@@ -80,13 +80,15 @@ def value(
     with_evidence = problem.schedule.model is Feature.ONE_ARM and s is not None
     found, error = np.empty((*stage.shape, 4)), 0.0
     for j, own_count in np.unique(np.column_stack([stage.ravel(), first.ravel()]), axis=0).tolist():
-        now, given = (stage == j) & (first == own_count), None if count is None else own_count
+        now = (stage == j) & (first == own_count)
+        given = None if count is None else own_count
         points = np.column_stack([column[now] for column in state])
         for corner in points.min(axis=0), points.max(axis=0):
             State.of(problem, j, corner[0], None if s is None else corner[1], given)
         found[now], own = remainder(problem)(problem, prior, solver, int(j), given).at(points, with_evidence)
         error = max(error, own)
-    income, (stop, go, ship, log_evidence) = float(problem.units.income), np.moveaxis(found, -1, 0)
+    income = float(problem.units.income)
+    stop, go, ship, log_evidence = np.moveaxis(found, -1, 0)
     papers = (
         _in_the_paper(problem, stage, np.minimum(stop, go), log_evidence) if with_evidence else (None,) * 3
     )

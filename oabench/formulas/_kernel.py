@@ -79,7 +79,8 @@ def _kernel(
     chosen = solver.chosen if isinstance(solver.chosen, Backend) else numpy.backend()
     if chosen.kernel is None:
         raise BackendError(f"The backend {chosen.name!r} does not give its kernel. Choose 'numpy'.")
-    states, (_, s_name, time_name, _, u_name) = np.array(broadcast(**named)), named
+    states = np.array(broadcast(**named))
+    _, s_name, time_name, _, u_name = named
     _, s, time, _, u = states
     k = time * (batches or 1)
     if (k < 0).any() or (abs(k - k.round()) > 1e-9 * k).any():

@@ -115,7 +115,8 @@ class Curve:
 
     def threshold(self, q: Floats) -> Floats:
         inside = self._inside(np.sqrt(np.maximum(q, 0)))
-        below, above = np.minimum(q - self.edges[0] ** 2, 0), np.maximum(q - self.edges[-1] ** 2, 0)
+        below = np.minimum(q - self.edges[0] ** 2, 0)
+        above = np.maximum(q - self.edges[-1] ** 2, 0)
         result: Floats = inside + self.slopes[0] * below + self.slopes[1] * above
         return result
 
@@ -180,7 +181,8 @@ Boundary: TypeAlias = Threshold | Function | Band | Switches | Limit | Choices
 
 def certain_rule(schedule: Schedule, better: bool) -> list[Boundary]:
     """That of one who knows whether the challenger is better."""
-    x, stages = -math.inf if better else math.inf, range(1, len(schedule))
+    x = -math.inf if better else math.inf
+    stages = range(1, len(schedule))
     if isinstance(schedule, ControlSchedule):
         return [Band(x, x if k >= schedule.ship_from else math.inf) for k in stages]
     if isinstance(schedule, TwoArmSchedule):
@@ -197,7 +199,8 @@ def margins(rule: Sequence[Boundary]) -> Margin:
         return _all_odds(odds)
 
     def stage_by_stage(k: Indices, x: Floats, q: Floats) -> Floats:
-        found, bounds = np.empty(len(k)), k.searchsorted(np.arange(1, len(rule) + 2)).tolist()
+        found = np.empty(len(k))
+        bounds = k.searchsorted(np.arange(1, len(rule) + 2)).tolist()
         for boundary, own in zip(rule, map(slice, bounds, bounds[1:]), strict=True):
             if own.start < own.stop and isinstance(boundary, Threshold):
                 found[own] = margin(boundary, x[own], q[own])

@@ -49,7 +49,8 @@ class Mixture:
 
     def log_odds(self, t: Floats | float, n: Floats | int, q: Floats, x: Floats) -> tuple[Floats, Floats]:
         """log(g₁/g₂) and its slope in x, along one axis. Logarithms let the states lie anywhere."""
-        states, stride = np.empty((5, len(x))), 1 + BLOCK // len(self.alpha)
+        states = np.empty((5, len(x)))
+        stride = 1 + BLOCK // len(self.alpha)
         states[0], states[1], states[2], states[3], states[4] = 1, n, t, q, x
         found = np.zeros((2, len(x)))
         for start in range(0, len(x), stride):
@@ -68,13 +69,16 @@ class Mixture:
     def break_even(self, t: Floats | float, n: Floats | int, q: Floats, log_odds: Floats) -> Floats:
         """The x at which log(g₁/g₂) is `log_odds`, for each q."""
         least_slope = self.slopes[self.alpha > 0].min() - self.slopes[self.alpha < 0].max()
-        x, low, high = np.zeros(len(q)), np.full(len(q), -np.inf), np.full(len(q), np.inf)
+        x = np.zeros(len(q))
+        low = np.full(len(q), -np.inf)
+        high = np.full(len(q), np.inf)
         for _ in range(ROOT_STEPS):
             odds, slope = self.log_odds(t, n, q, x)
             excess = odds - log_odds
             # The slope is never below `least_slope`, which brackets the root from a single point.
             farthest = x - excess / least_slope
-            low, high = np.maximum(low, np.minimum(x, farthest)), np.minimum(high, np.maximum(x, farthest))
+            low = np.maximum(low, np.minimum(x, farthest))
+            high = np.minimum(high, np.maximum(x, farthest))
             step = excess / slope
             moved = x - step
             if (np.abs(step) <= 1e-6 * (np.abs(x) + np.sqrt(t * self.variances[0]))).all():

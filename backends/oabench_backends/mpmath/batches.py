@@ -21,7 +21,9 @@ SCAN = 8  # points in each part at which to look for a change of sign or of patt
 class Batch:
     def __init__(self, atom: Atom, share: Long, packets: int, normal: Law, chi: Law) -> None:
         self.normal, self.chi, self.tolerance = normal, chi, normal.tolerance
-        self.beta, self.sigma, self.sd = atom.beta, mp.sqrt(atom.beta), mp.sqrt(atom.beta * share)
+        self.beta = atom.beta
+        self.sigma = mp.sqrt(atom.beta)
+        self.sd = mp.sqrt(atom.beta * share)
         self.drift = atom.alpha * share / self.sd
         self.square = kernels.square_step(atom.alpha * share, share) / atom.beta + packets  # Eρ²
 
@@ -81,7 +83,8 @@ class Approach:
         By Green's theorem, it is P(Z < z) at the border's start plus ∫ P(V > v)·dP(Z < z) along the border.
         """
         batch, border, normal = self.batch, self.border, self.batch.normal
-        tail, centre = tail_of(tolerance), x + batch.drift * batch.sd
+        tail = tail_of(tolerance)
+        centre = x + batch.drift * batch.sd
 
         def score(r: Long) -> Long:
             return (border.x(r) - centre) / batch.sd
@@ -95,7 +98,8 @@ class Approach:
             return kernels.border_element(beyond, normal.density(z), border.slope(r), batch.sd)
 
         low, high = (batch.root(self.q, rho) for rho in batch.radii(tolerance))
-        monotone, roughly = split(low, high, border.turns), mp.sqrt(mp.eps) * high
+        monotone = split(low, high, border.turns)
+        roughly = mp.sqrt(mp.eps) * high
         exits = roots(lambda r: score(r) - tail, monotone, roughly)
         exits += roots(lambda r: score(r) + tail, monotone, roughly)
         grazes = self._grazes(x)
@@ -122,7 +126,8 @@ class Opening:
         """The least and greatest z that have mass, and the border's z."""
         batch = self.batch
         widest = mp.sqrt(max(rho**2 - batch.chi.low**2, 0))
-        low, high = max(-widest, batch.drift + batch.normal.low), min(widest, batch.drift + batch.normal.high)
+        low = max(-widest, batch.drift + batch.normal.low)
+        high = min(widest, batch.drift + batch.normal.high)
         return low, high, self.border.x(batch.sigma * rho) / batch.sd
 
     def _pattern(self, rho: Long) -> tuple[bool, bool, int]:

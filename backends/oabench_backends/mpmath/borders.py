@@ -70,7 +70,9 @@ def _read_shrunk(shrunk: Shrunk) -> Map:
 
 def _read_odds(odds: Odds) -> tuple[Map, list[Long]]:
     bar, kinks = _read_curve(Curve(odds.edges, odds.degree, odds.log_odds))
-    atoms, t, least = [tuple(map(long, atom)) for atom in odds.mixture.atoms], long(odds.t), long(odds.least)
+    atoms = [tuple(map(long, atom)) for atom in odds.mixture.atoms]
+    t = long(odds.t)
+    least = long(odds.least)
 
     def threshold(r: Long) -> Long:
         stakes = [a * w * mp.exp(kernels.log_scale_ratio(r * r, odds.n, b, atoms[0][1])) for a, b, w in atoms]
@@ -91,7 +93,9 @@ def _read_odds(odds: Odds) -> tuple[Map, list[Long]]:
 
 
 def _read_curve(curve: Curve) -> tuple[Map, list[Long]]:
-    degree, edges, x = curve.degree, list(map(long, curve.edges)), list(map(long, curve.x))
+    degree = curve.degree
+    edges = list(map(long, curve.edges))
+    x = list(map(long, curve.x))
     slopes = list(map(long, curve.slopes))
     # The inner Lobatto nodes are the zeros of a Jacobi polynomial.
     unit = [-1, *(mp.gauss_quadrature(degree - 1, "jacobi", 1, 1)[0] if degree > 1 else ()), 1]

@@ -74,9 +74,11 @@ def _rule(count: int, left: bool, right: bool, context: Any) -> tuple[list[Long]
     """The same, in a variable whose square is the distance from each singular end."""
     nodes, rows = _gauss(count, context)
     if left and right:
-        places, slopes = [t * t * (3 - 2 * t) for t in nodes], [6 * t * (1 - t) for t in nodes]
+        places = [t * t * (3 - 2 * t) for t in nodes]
+        slopes = [6 * t * (1 - t) for t in nodes]
     elif left or right:
-        places, slopes = [t * t if left else 1 - t * t for t in nodes], [2 * t for t in nodes]
+        places = [t * t if left else 1 - t * t for t in nodes]
+        slopes = [2 * t for t in nodes]
     else:
         return nodes, rows
     return places, [[w * slope for w, slope in zip(row, slopes, strict=True)] for row in rows]
@@ -144,7 +146,8 @@ def _root(f: Map, a: Long, b: Long, at_a: Long, at_b: Long, tolerance: Long) -> 
         old, at_old, a, at_a = a, at_a, x, at_x
         along, up = (a - b) / (old - b), (at_a - at_b) / (at_old - at_b)
         if up * up < along and (1 - up) ** 2 < 1 - along:
-            inner, outer = at_old / (at_b - at_a), (old - a) / (b - a) * at_b / (at_old - at_a)
+            inner = at_old / (at_b - at_a)
+            outer = (old - a) / (b - a) * at_b / (at_old - at_a)
             share = at_a / (at_old - at_b) * (outer - inner)
         else:
             share = mp.mpf(0.5)

@@ -55,7 +55,8 @@ class Line(Space):
     def gains(self, t: Long, x: Long) -> list[Long]:
         """g₁ and g₂, at the information t."""
         if self.prior:
-            mean, sd = kernels.normal_mean(x, t, *self.prior), kernels.normal_sd(t, self.prior[1])
+            mean = kernels.normal_mean(x, t, *self.prior)
+            sd = kernels.normal_sd(t, self.prior[1])
             weight = mp.exp(kernels.log_normal_tilt(x, t, *self.prior)) / self.scale
             return [weight * normal_gain(side * mean, sd) for side in (1, -1)]
         sides = [mp.zero, mp.zero]
@@ -86,7 +87,8 @@ class Line(Space):
         def within(x: Long) -> Long:
             return saving(x) if saving and abs(x) < self.reach[k] else -side * x
 
-        odds, tolerance = mirrored(lambda x: self.gains(t, x)), self.tolerance * self.sd[k - 1]
+        odds = mirrored(lambda x: self.gains(t, x))
+        tolerance = self.tolerance * self.sd[k - 1]
         return -side * break_even(pair, odds, saving and mirrored(within), stakes, tolerance)
 
     def _unit(self, k: int, t: Long) -> Long:

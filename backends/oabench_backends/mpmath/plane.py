@@ -86,7 +86,9 @@ class Plane(Space):
         return self.tolerance if k == len(self.batches) else mp.sqrt(self.tolerance) / 10
 
     def crossing(self, k: int, stop: Losses, go: Losses) -> Border:
-        last, unit, stakes = k == len(self.batches), self._unit(k), self.share[k] / self.remaining[k]
+        last = k == len(self.batches)
+        unit = self._unit(k)
+        stakes = self.share[k] / self.remaining[k]
         tolerance = self._threshold_tolerance(k)
 
         def threshold(r: Long) -> Long:

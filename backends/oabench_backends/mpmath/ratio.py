@@ -77,7 +77,10 @@ class Ratio(Space):
             location, _, shape, scale = self.prior
             gain = special_kernels.conjugate_gain(location, self.step_sd[0] ** -2, shape, scale)
             return Lazy(lambda w: kernels.relative_loss(gain / self.scale, self.share[1]))
-        threshold, step_sd, turn, sd = crossing, self.step_sd[k - 1], self.turns[k - 1], self._sd(k - 1)
+        threshold = crossing
+        step_sd = self.step_sd[k - 1]
+        turn = self.turns[k - 1]
+        sd = self._sd(k - 1)
         rung = 0.75 * tail_of(self.tolerance)
         table = Table.of(
             go.at, ladder(threshold, rung * self._sd(k), threshold, self.reach[k]), self.tolerance, sd

@@ -46,7 +46,9 @@ class Space(ABC):
 
     def __init__(self, job: Job, tolerance: Long) -> None:
         schedule, total = job.schedule, mp.mpf(sum(job.schedule.packets))
-        self.tolerance, self.scale, self.bayes = tolerance, self.scale_of(job), job.boundaries is None
+        self.tolerance = tolerance
+        self.scale = self.scale_of(job)
+        self.bayes = job.boundaries is None
         self.packets, self.used = schedule.packets, schedule.used
         self.share = [m / total for m in schedule.packets]
         self.elapsed = [n / total for n in schedule.used]

@@ -111,7 +111,9 @@ class Table:
         """Clenshaw's recurrence."""
         fixed, bits = int(x.to_fixed(self._shift)), self._bits
         index = bisect(self._edges, fixed, 1, len(self.panels))
-        low, high, panel = self._edges[index - 1], self._edges[index], self.panels[index - 1]
+        low = self._edges[index - 1]
+        high = self._edges[index]
+        panel = self.panels[index - 1]
         twice = (2 * fixed - low - high << bits + 1) // (high - low)
         last = before = 0
         for term in panel.terms:

@@ -44,7 +44,8 @@ def subdivide(
         return owner, start, width, function(owner[:, None], start[:, None] + width[:, None] * NODES)
 
     allowed = np.broadcast_to(tolerance, start.shape)
-    pending, settled = sample(np.arange(len(start)), start, width), []
+    pending = sample(np.arange(len(start)), start, width)
+    settled = []
     for _ in range(MOST_HALVINGS):
         owner, start, width, values = pending
         if len(owner) > MOST_PIECES:

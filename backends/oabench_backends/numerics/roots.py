@@ -21,7 +21,9 @@ def bracketed_roots(
     Chandrupatla's method: inverse quadratic interpolation where it is safe, and bisection elsewhere.
     """
     (a, b), (fa, fb) = ends, values
-    which, roots, allowed = np.arange(len(a)), a.copy(), max(tolerance, 1e-14) * np.abs(b - a)
+    which = np.arange(len(a))
+    roots = a.copy()
+    allowed = max(tolerance, 1e-14) * np.abs(b - a)
     share = np.clip(fa / (fa - fb), 0.01, 0.99)
     for _ in range(MOST_STEPS):
         if not len(which):
@@ -45,9 +47,11 @@ def summits(function: Callable[[Floats], Floats], places: Floats, values: Floats
     """The tops of peaks, by parabolas. Each column has three rising places, and is highest at the second."""
     columns = np.arange(places.shape[1])
     for _ in range(SUMMIT_STEPS):
-        (left, right), (rise, fall) = np.diff(places, axis=0), np.abs(np.diff(values, axis=0))
+        left, right = np.diff(places, axis=0)
+        rise, fall = np.abs(np.diff(values, axis=0))
         top = places[1] + (rise * right**2 - fall * left**2) / (2 * (rise * right + fall * left) + 1e-300)
-        places, values = np.vstack([places, top]), np.vstack([values, function(top)])
+        places = np.vstack([places, top])
+        values = np.vstack([values, function(top)])
         order = places.argsort(axis=0)
         best = values[order[1:3], columns].argmax(axis=0)
         kept = order[best + np.arange(3)[:, None], columns]

@@ -17,7 +17,8 @@ def at_points(function: Callable[[Floats], Floats], points: Floats, tolerance: f
     A box is halved until its last coefficients are within that, or until it has so few points that they are
     cheaper than its nodes. The second result is the largest error that interpolation added.
     """
-    (low, high), unit = (points.min(axis=0), points.max(axis=0)), chebpts2(NODES)
+    low, high = (points.min(axis=0), points.max(axis=0))
+    unit = chebpts2(NODES)
     axes = np.flatnonzero(low < high)
     if len(points) <= 2 * NODES ** len(axes):
         return function(points), 0.0

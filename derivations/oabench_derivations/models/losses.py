@@ -80,13 +80,15 @@ def regrets_of_a_rule() -> tuple[Expr, Expr]:
 
 def density_in_units() -> Expr:
     """That of X and S in usual units, after n packets that are a share t of the items, changed to these."""
-    income, squares = sqrt(income_unit_squared(D_max, n * M1 / t)), squares_unit(D_max, M1)
+    income = sqrt(income_unit_squared(D_max, n * M1 / t))
+    squares = squares_unit(D_max, M1)
     m = alpha * mean_unit(income, n * M1 / t)
     return joint(x * income, s * squares, n, M1 * m, M1 * beta * D_max, share=n) * income * squares
 
 
 def pooled_sample() -> tuple[Expr, Expr]:
-    old, new = (n * mean, s, n), (packets * (mean + change), u, packets)
+    old = (n * mean, s, n)
+    new = (packets * (mean + change), u, packets)
     return (old[0] + new[0]) / (n + packets), pooled(old, new) - s - u
 
 

@@ -81,7 +81,8 @@ def score_step() -> tuple[Expr, Expr, Expr]:
     means = {first: level + alpha + noises[0] / sqrt(own), second: level + noises[1] / sqrt(other)}
     batch = level + alpha + noises[2] / sqrt(epsilon)
     pooled = {first: (own * first + epsilon * batch) / (own + epsilon), own: own + epsilon}
-    before, after = score().subs(means), score().subs(pooled, simultaneous=True).subs(means)
+    before = score().subs(means)
+    after = score().subs(pooled, simultaneous=True).subs(means)
 
     def covariance(one: Expr, another: Expr) -> Expr:
         return sp.factor(sum(diff(one, noise) * diff(another, noise) for noise in noises))
@@ -104,7 +105,8 @@ def normal_posterior() -> tuple[Expr, Expr, Expr]:
     return mode, sqrt(variance), sp.expand(joint.subs(alpha, mode) + _log(2 * pi * variance) / 2)
 
 
-rise, stated_gain = information_gain(own, other, epsilon), defined(normal_gain(mean, sd))
+rise = information_gain(own, other, epsilon)
+stated_gain = defined(normal_gain(mean, sd))
 
 CHECKS = (
     Check(

@@ -58,7 +58,8 @@ SPECIAL_KERNELS = (log_constant,)
 def shift() -> Expr:
     """What pooling adds to s + u. In units of one packet, x is √(n/t) times larger."""
     unit = sqrt(n / t)
-    old, new = (x * unit, s, n), (y * unit, u, epsilon * unit**2)
+    old = (x * unit, s, n)
+    new = (y * unit, u, epsilon * unit**2)
     return factor(pooled(old, new) - s - u)
 
 

@@ -74,7 +74,8 @@ def simulated_regret(
     world, rng = np.random.default_rng(seed).spawn(2)
     effect = (alpha / np.sqrt(beta * sum(sizes))).astype(SINGLE)[:, None]
     sd = None if largest_beta is None else np.sqrt(largest_beta / beta).astype(SINGLE)[:, None]
-    moments, step = np.zeros((2, len(alpha))), max(1, CELLS // len(alpha))
+    moments = np.zeros((2, len(alpha)))
+    step = max(1, CELLS // len(alpha))
     for start in range(0, runs, step):
         width, n = min(step, runs - start), 0
         plays, total, squares, mistakes = np.zeros((4, len(alpha), width), SINGLE)

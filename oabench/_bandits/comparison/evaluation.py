@@ -54,7 +54,8 @@ class Evaluation:
         problem = self.problem
         first_cost = problem.schedule.share[0] * np.maximum(-alpha, 0)
         if isinstance(policy, Rule):
-            values, errors = self._exact(policy, alpha, beta) - first_cost, np.zeros(alpha.shape)
+            values = self._exact(policy, alpha, beta) - first_cost
+            errors = np.zeros(alpha.shape)
         else:
             told = None if self.scale_free else float(self.beta.max())
             pair = simulated_regret(policy, problem.sizes, alpha.ravel(), beta.ravel(), told, runs, seed)
@@ -76,7 +77,8 @@ class Evaluation:
         return worst_case(criterion, region, max(tolerance, NOISE_GAIN * noise), first_size=size)
 
     def _exact(self, rule: Rule, alpha: Floats, beta: Floats) -> Floats:
-        units, tolerance = self.problem.units, TOLERANCE * math.sqrt(self.beta.max())
+        units = self.problem.units
+        tolerance = TOLERANCE * math.sqrt(self.beta.max())
         means, variances = alpha * float(units.mean), beta * float(units.variance)
         found: Floats = regret(rule, means, variances, backend="auto", tolerance=tolerance)
         return found / float(units.income)

@@ -97,7 +97,8 @@ def _ucb1_normal(scale: float, seen: Seen) -> Array:
 
 def _thompson(scale: float, seen: Seen) -> Array:
     # Box and Muller's normal draw, or Bailey's (1994) Student t: each point has its own degrees of freedom.
-    square, angle = -2 * np.log1p(-seen.uniform()), np.pi * seen.uniform()
+    square = -2 * np.log1p(-seen.uniform())
+    angle = np.pi * seen.uniform()
     if seen.largest_sd is None:
         square = (seen.plays - 1) * np.expm1(square / (seen.plays - 1))
     return seen.mean + scale * seen.sd * seen.weight * (np.sqrt(square) * np.cos(angle)) > 0

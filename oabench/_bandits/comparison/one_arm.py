@@ -104,7 +104,9 @@ def _entry(
         policy, evaluation.alpha[0], evaluation.beta[0], runs, (seed, CURVES)
     )
     if side := evaluation.endless_side(policy, runs, (seed, CURVES)):
-        worst, error, alpha, beta = math.inf, 0.0, side * math.inf, evaluation.beta[0, 0]
+        worst, error = math.inf, 0.0
+        alpha = side * math.inf
+        beta = evaluation.beta[0, 0]
     else:
         peaks = evaluation.worst_case(policy, runs, (seed, CURVES), float(errors.max()))
         # Tuning leaves the two sides of α = 0 nearly level, so the highest of each is measured afresh.

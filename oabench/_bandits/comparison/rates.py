@@ -22,7 +22,8 @@ THINNING = 3  # a round of the race keeps one pair in so many
 def regret_at(sample: Sampler, rates: Floats, runs: int, seed: Sequence[int]) -> tuple[Floats, Floats]:
     """The mean regret at each pair of rates, and its standard error."""
     blocks = -(-runs // BLOCK)
-    owners, sums = np.repeat(np.arange(len(rates)), blocks), np.zeros((2, len(rates)))
+    owners = np.repeat(np.arange(len(rates)), blocks)
+    sums = np.zeros((2, len(rates)))
     for start in range(0, len(owners), MOST_BLOCKS):
         own = owners[start : start + MOST_BLOCKS]
         regrets = sample(rates[own], (*seed, start))
@@ -67,6 +68,7 @@ def race(
 
 def with_nearby_gaps(rates: Floats, span: tuple[float, float]) -> Floats:
     """Each pair, and others about its midpoint that fill in the grid's gaps."""
-    middle, factors = rates.mean(axis=1, keepdims=True), np.exp(np.linspace(-0.2, 0.2, 7))[:, None, None]
+    middle = rates.mean(axis=1, keepdims=True)
+    factors = np.exp(np.linspace(-0.2, 0.2, 7))[:, None, None]
     near: Floats = np.clip(middle + factors * (rates - middle), *span).reshape(-1, 2)
     return near

@@ -65,7 +65,8 @@ def on_two_arms(
         leaders = worst_rates(policy, sample, runs, SEARCH)[0]
         if isinstance(policy, Rule):
             points = np.vstack([asked, with_nearby_gaps(leaders, span)])
-            values, errors = regret(policy, *points.T), np.zeros(len(points))
+            values = regret(policy, *points.T)
+            errors = np.zeros(len(points))
         else:
             points = np.vstack([asked, leaders])
             values, errors = regret_at(sample, points, 2 * runs, (seed, POINTS))

@@ -63,7 +63,8 @@ def play_rule(
             for k, (size, part) in enumerate(zip(sizes, parts, strict=False)):
                 while point < len(checkpoints) and (plays := int(checkpoints[point])) <= n + size:
                     worse = _to_worse(lead, second + part * (plays - n), plays)
-                    regret[point, own], best_plays[point, own] = abs(lead) * worse, plays - worse
+                    regret[point, own] = abs(lead) * worse
+                    best_plays[point, own] = plays - worse
                     mistakes[point] += _to_worse(lead, part, 1).sum()
                     point += 1
                 second, n = second + part * size, n + size
@@ -84,7 +85,8 @@ def _income_unit(rule: Rule) -> float:
 def _known_gaussian(rule: Rule, means: Floats, sds: Floats, rng: Generator) -> Parts:
     """The incumbent's mean is known, and is taken off the challenger's rewards."""
     runs, size = means.shape[1], rule.problem.packet_size
-    effect, sd = size * (means[1] - means[0]), sds[1] * math.sqrt(size)
+    effect = size * (means[1] - means[0])
+    sd = sds[1] * math.sqrt(size)
     going = np.greater_equal(rng.random(runs), rule.skip_probability)
     (noise, squares), used = np.zeros((2, runs)), 0
     for k, packets in enumerate(rule.problem.sizes, start=1):
@@ -116,7 +118,8 @@ def _concurrent(rule: Rule, means: Floats, sds: Floats, rng: Generator) -> Parts
 
 def _two_gaussian(rule: Rule, means: Floats, sds: Floats, rng: Generator) -> Parts:
     runs, size = means.shape[1], batch_sizes(rule)[0]
-    (counts, noise), first = np.zeros((2, 2, runs)), np.ones(runs, bool)
+    counts, noise = np.zeros((2, 2, runs))
+    first = np.ones(runs, bool)
     for k in range(1, rule.problem.batches + 1):
         yield ~first
         played = np.stack([first, ~first])
@@ -129,7 +132,8 @@ def _two_gaussian(rule: Rule, means: Floats, sds: Floats, rng: Generator) -> Par
 
 def _known_rate(rule: Rule, rates: Floats, _: Floats, rng: Generator) -> Parts:
     runs = rates.shape[1]
-    going, successes = np.greater_equal(rng.random(runs), rule.skip_probability), np.zeros(runs)
+    going = np.greater_equal(rng.random(runs), rule.skip_probability)
+    successes = np.zeros(runs)
     for k, size in enumerate(rule.problem.sizes, start=1):
         yield going
         successes += rng.binomial(size, rates[1])

@@ -28,7 +28,8 @@ def play_runs(
     label: str = "Runs",
 ) -> Tallies:
     """`arms.means` may have a row for each block of `engine.LANES` runs."""
-    (score, settings), means = scoring, np.atleast_2d(arms.means)
+    score, settings = scoring
+    means = np.atleast_2d(arms.means)
     score.compile(engine.SCORE)
     play = engine.play.compile(engine.play_signature(batches is not None))
 
@@ -36,14 +37,16 @@ def play_runs(
     edges = runs * np.arange(blocks + 1) // blocks
     jobs = np.array_split(np.arange(blocks), min(blocks, MOST_JOBS))
     tallies = np.empty((2, len(checkpoints), runs))
-    mistakes, arm_plays = np.zeros((len(jobs), len(checkpoints))), np.zeros((len(jobs), means.shape[1]))
+    mistakes = np.zeros((len(jobs), len(checkpoints)))
+    arm_plays = np.zeros((len(jobs), means.shape[1]))
     # The counters are written at every play, so each has a cache line to itself.
     halted, *done = counters = np.zeros((1 + len(jobs), 16), np.int64)
 
     def work(job: int) -> None:
         rng, world = engine.streams(seed, job)
         own_means = means[jobs[job]] if len(means) > 1 else means
-        own_edges, turn = edges[jobs[job][0] : jobs[job][-1] + 2], np.zeros(1, engine.TURN)[0]
+        own_edges = edges[jobs[job][0] : jobs[job][-1] + 2]
+        turn = np.zeros(1, engine.TURN)[0]
         outputs = (tallies, mistakes[job], arm_plays[job], done[job], halted)
         play(
             score, settings, rng, own_means, arms.sds, world, turn, own_edges, batches, checkpoints, *outputs

@@ -152,7 +152,8 @@ class Rule(Actions, Picture):
         known_keys("the rule", stored, [*keys, "priors"])
         if keys.keys() - stored.keys() or not isinstance(stored["boundaries"], list):
             raise InputError(f"The rule is incomplete. It needs {', '.join(keys)}.")
-        problem, variance = problem_from_dict(stored["problem"]), stored["largest_variance"]
+        problem = problem_from_dict(stored["problem"])
+        variance = stored["largest_variance"]
         return cls(
             problem,
             stored["skip_probability"],

@@ -75,7 +75,8 @@ class Actions:
     def _at_stages(self, k: ArrayLike, **state: ArrayLike) -> Iterator[tuple[int, Flags, list[Floats]]]:
         """Each stage before the end among k, where it is, and the state there in invariant units."""
         stage, *columns = broadcast(k=k, **state)
-        stages, batches, units = np.unique(np.asarray(k, dtype=float)), self.problem.batches, self.units
+        stages = np.unique(np.asarray(k, dtype=float))
+        batches, units = self.problem.batches, self.units
         if not np.isin(stages, np.arange(1, batches + 1)).all():
             raise InputError(f"k must be a whole number from 1 to {batches}. For k = 0 see skip_probability.")
         scales = {"x": (units.income, HUGE), "s": (units.squares, HUGE**2), "q": (units.squares, HUGE**2)}
@@ -106,7 +107,8 @@ class Actions:
         """
         if s is None and any(isinstance(b, Cone | Shrunk | Curve | Odds | Function) for b in self.boundaries):
             raise InputError("This rule reads s, the sum of squared deviations. Give it too.")
-        state, elapsed = {"x": x, "s": 0.0 if s is None else s}, self.problem.schedule.elapsed
+        state = {"x": x, "s": 0.0 if s is None else s}
+        elapsed = self.problem.schedule.elapsed
         chances = np.zeros(broadcast(k=k, **state)[0].shape)
         for j, now, (x, s) in self._at_stages(k, **state):
             match self.boundaries[j - 1]:

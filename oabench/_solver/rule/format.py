@@ -133,7 +133,8 @@ def _choices_to_dict(choices: Choices) -> dict[str, Any]:
 
 def _choices_from_dict(stored: dict[Any, Any], schedule: TwoCountSchedule, k: int) -> Choices | None:
     """None if it is damaged."""
-    size, unpacker = row_count(k, schedule.halves) * LIMITS.itemsize, zlib.decompressobj()
+    size = row_count(k, schedule.halves) * LIMITS.itemsize
+    unpacker = zlib.decompressobj()
     try:
         planes = unpacker.decompress(base64.b64decode(stored["limits"], validate=True), size + 1)
     except (KeyError, TypeError, ValueError, zlib.error):

@@ -117,7 +117,8 @@ def _choices(axes: Axes, rule: Actions) -> None:
     shares = sorted({min(max(round(k * part), 1), k - 1) for part in (0.1, 0.3, 0.5, 0.7, 0.9)})
     drawn = shares if k <= len(rule.boundaries) else []  # two plays leave no choice after one of each arm
     for plays, colour in zip(drawn, colours(len(shares), ordered=True), strict=False):
-        first, second = np.arange(plays + 1), np.arange(k - plays + 1)
+        first = np.arange(plays + 1)
+        second = np.arange(k - plays + 1)
         refusals = (1 - rule.chance_of_first(first[:, None], plays, second, k - plays)).sum(axis=0)
         axes.plot(
             second / (k - plays), (refusals - 0.5) / plays, color=colour, label=f"{plays} and {k - plays}"

@@ -38,7 +38,8 @@ def likely_variances(rule: Actions) -> tuple[float, float]:
 
 def likely_squares(rule: Actions, k: int, count: int) -> Floats:
     """Values of q or s after batch k, evenly spaced in their logarithm, in the problem's units."""
-    n, (low, high) = rule.problem.schedule.used[k], likely_variances(rule)
+    n = rule.problem.schedule.used[k]
+    low, high = likely_variances(rule)
     factor = 1 + SPREAD * math.sqrt(2 / n)
     return float(rule.units.squares) * n * np.geomspace(low / factor**2, high * factor, count)
 

@@ -40,7 +40,8 @@ def refinements(arithmetic: Arithmetic, job: Job) -> Generator[Any, Any, None]:
 
         yield from counts.refinements(arithmetic, job)
         return
-    resolution, coarser = Resolution.first(job.tolerance, len(job.schedule), _loss(job)), None
+    resolution = Resolution.first(job.tolerance, len(job.schedule), _loss(job))
+    coarser = None
     discretise = (_backward if job.boundaries is None else _forward)(arithmetic, job, resolution)
     while resolution.fineness <= FINEST:
         steps = discretise(resolution, coarser)

@@ -19,7 +19,8 @@ def _weigh_offsets(
     factors = arithmetic.xp.exp(
         log_kernel(s, 1.0, delta, n, packets) - log_kernel(s + delta, 1.0, 0.0, n, packets)
     )
-    out[0, ...], out[1, ...] = factors * (1 - above), factors * above
+    out[0, ...] = factors * (1 - above)
+    out[1, ...] = factors * above
     out[:, 0, :] /= 2
 
 
@@ -34,7 +35,8 @@ def weigh_offsets(
         log = kernels.log_kernel(s[i], 1.0, delta, n, packets)
         log -= kernels.log_kernel(s[i] + delta, 1.0, 0.0, n, packets)
         factor = math.exp(log) * (1.0 if offset else 0.5)
-        out[0, offset, i], out[1, offset, i] = factor * (1 - above), factor * above
+        out[0, offset, i] = factor * (1 - above)
+        out[1, offset, i] = factor * above
 
 
 def _convolve(
@@ -55,7 +57,9 @@ def _convolve(
     total = xp.zeros_like(out)
     for offset, shift in enumerate(steps):
         first = margin - shift - 1 if transposed else margin + shift
-        rows, left, right = slice(first, first + along + 1), reach - offset, reach + offset
+        rows = slice(first, first + along + 1)
+        left = reach - offset
+        right = reach + offset
         pair = values[rows, left : left + across] + values[rows, right : right + across]
         if transposed:
             low, high = weights[1, offset, rows, :][:-1, :], weights[0, offset, rows, :][1:, :]

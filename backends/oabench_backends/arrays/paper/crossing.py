@@ -71,4 +71,5 @@ def find_crossings(
         below, above = _lead(t, s_step, root, x, stop, go, last), _lead(t, s_step, root, x, stop, go, after)
         threshold = x[last] + (x[after] - x[last]) * below / (below - above)
     out[THRESHOLD, knot] = threshold
-    out[STOPS, knot], out[GOES_ON, knot] = 1.0 if last >= 0 else 0.0, 1.0 if first < len(x) else 0.0
+    out[STOPS, knot] = 1.0 if last >= 0 else 0.0
+    out[GOES_ON, knot] = 1.0 if first < len(x) else 0.0

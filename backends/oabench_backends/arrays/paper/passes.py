@@ -72,7 +72,8 @@ class _OnGrid:
 
     def _densities(self, k: int) -> list[tuple[Array, Array]]:
         """Their two factors, a row for each atom: for the good atoms, and for the rest."""
-        nodes, t, n, count = self.nodes, self.schedule.elapsed[k], self.schedule.used[k], len(self.order)
+        nodes, t, n = self.nodes, self.schedule.elapsed[k], self.schedule.used[k]
+        count = len(self.order)
         along, across = self.arithmetic.empty(count, nodes.along), self.arithmetic.empty(count, nodes.across)
         stage = t, float(n), float(log_constant(t, n)), self._factors[k, :], self._beyond[k, ...]
         self.arithmetic.run(factor_densities, count, *stage, self._atoms, nodes.s, nodes.x, along, across)
@@ -88,7 +89,9 @@ class GridBackward(_OnGrid):
         factors = schedule.loss_weights @ stakes
         super().__init__(nodes, schedule, atoms, floor, factors, np.zeros((*factors.shape, 2)))
         self._first_losses = (schedule.loss_weights[0] * stakes.sum(axis=1)).tolist()
-        t, n, grid = np.array(schedule.elapsed[1:]), np.array(schedule.used[1:]), nodes.grid
+        t = np.array(schedule.elapsed[1:])
+        n = np.array(schedule.used[1:])
+        grid = nodes.grid
         least = special.chdtri(n, 1 - TAIL) * atoms.beta.min()
         most = special.chdtri(n, TAIL) * atoms.beta.max()
         most = np.minimum(most, grid.s_max) + np.minimum(np.abs(atoms.alpha).max() * t, grid.x_max) ** 2 / t
@@ -131,8 +134,10 @@ class GridForward(_OnGrid):
     def __init__(
         self, nodes: Nodes, schedule: Schedule, atoms: Atoms, floor: float, rule: Sequence[Boundary]
     ) -> None:
-        t, step = np.array([1.0, *schedule.elapsed[1:]])[:, None, None], nodes.grid.x_step
-        sd, means = np.sqrt(t * atoms.beta[:, None]), t * np.outer(atoms.alpha, [-1, 1])
+        t = np.array([1.0, *schedule.elapsed[1:]])[:, None, None]
+        step = nodes.grid.x_step
+        sd = np.sqrt(t * atoms.beta[:, None])
+        means = t * np.outer(atoms.alpha, [-1, 1])
         beyond = special.ndtr((means - nodes.host_x[-1] - step / 2) / sd) * math.sqrt(2 * math.pi) * sd / step
         super().__init__(nodes, schedule, atoms, floor, np.ones(beyond.shape[:2]), beyond)
         self.rule = rule
@@ -149,7 +154,8 @@ class GridForward(_OnGrid):
 
     def _going_on(self, k: int) -> Floats:
         """The rule's chance at each node. A threshold cuts a node's cell in proportion."""
-        (x, s), boundary = np.meshgrid(self.nodes.host_x, self.nodes.host_s), self.rule[k - 1]
+        x, s = np.meshgrid(self.nodes.host_x, self.nodes.host_s)
+        boundary = self.rule[k - 1]
         if isinstance(boundary, Function):
             return np.broadcast_to(boundary.chance(x, s), x.shape).astype(float)
         assert isinstance(boundary, Threshold)

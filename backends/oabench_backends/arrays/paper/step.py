@@ -110,7 +110,8 @@ def sum_over_u(
 
 
 def _share_nodes(arithmetic: Arithmetic, factor: float, out: Array) -> None:
-    xp, places = arithmetic.xp, arithmetic.arange(out.shape[0]) - out.shape[0] // 2
+    xp = arithmetic.xp
+    places = arithmetic.arange(out.shape[0]) - out.shape[0] // 2
     out[...] = xp.maximum(1 - xp.abs(factor * places[:, None] - places), 0.0)
 
 

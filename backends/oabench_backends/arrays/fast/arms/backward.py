@@ -40,7 +40,8 @@ class ArmsBackward:
     ) -> None:
         self.arithmetic, self.schedule, self.walk = arithmetic, schedule, walk
         stages, leads_to = len(schedule), schedule.next_lines
-        before, left = slice(leads_to.shape[1]), stages - schedule.counts.sum(axis=0)
+        before = slice(leads_to.shape[1])
+        left = stages - schedule.counts.sum(axis=0)
         self._sds = sds = walk.sds(schedule.batch_information)
         low, high = (side * walk.farthest(side, walk.deepest(side, left)) for side in (-1, 1))
         h = moves.spacings(schedule, sds, resolution)

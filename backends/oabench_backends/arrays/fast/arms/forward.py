@@ -37,7 +37,8 @@ class ArmsForward:
         t, leads_to = schedule.information, schedule.next_lines
         sds, longest = np.sqrt(schedule.batch_information), math.sqrt(schedule.share[0])
         groups = self.groups = Groups(alpha, beta, longest)
-        count, reach = len(groups.middles), resolution.reach + groups.widest * longest
+        count = len(groups.middles)
+        reach = resolution.reach + groups.widest * longest
         check_memory(120.0 * len(t) * count + 2 * len(schedule) * len(alpha))
         h = moves.spacings(schedule, sds, resolution)[:, None]
 
@@ -54,7 +55,8 @@ class ArmsForward:
         sizes = np.stack([below, below + above], axis=-1).reshape(-1, 2)
 
         # A line that an arm does not lead to reads nothing for it.
-        places, lengths = np.zeros((len(t), count, 2, 3), np.int64), np.ones((len(t), count, 2, 5))
+        places = np.zeros((len(t), count, 2, 3), np.int64)
+        lengths = np.ones((len(t), count, 2, 5))
         places[..., moves.COUNT] = (below + above)[..., None]
         lengths[..., [moves.SPACING, moves.OUT_SPACING, moves.SD]] = h[..., None, None]
         rows = np.arange(len(t)) - np.take(schedule.first_lines, schedule.counts.sum(axis=0))
@@ -80,7 +82,9 @@ class ArmsForward:
         )
 
     def push(self, k: int, kept: Array | None) -> tuple[Array, Array]:
-        arithmetic, lines, count = self.arithmetic, self.schedule.lines(k), len(self.groups.middles)
+        arithmetic = self.arithmetic
+        lines = self.schedule.lines(k)
+        count = len(self.groups.middles)
         first = lines.start * count
         strands = (lines.stop - lines.start) * count
         points = len(self.groups.order)
@@ -108,7 +112,9 @@ def _split_paths(
     parts: Array,
     second: Array,
 ) -> None:
-    xp, limits, strands = arithmetic.xp, arithmetic.listed(ends), slice(first, first + parts.shape[0] // 2)
+    xp = arithmetic.xp
+    limits = arithmetic.listed(ends)
+    strands = slice(first, first + parts.shape[0] // 2)
     tables = zip(arithmetic.listed(nodes[strands, :]), arithmetic.listed(sizes[strands, :]), strict=True)
     for row, ((start, spacing, t), (below, size)) in enumerate(tables):
         line, group = divmod(row, len(limits) - 1)
@@ -137,7 +143,10 @@ def split_paths(
     second: Floats2,
 ) -> None:
     """Splits the sum of what `arrived` by either arm, and gives each point's chance of the second arm."""
-    strand, groups, upper, lower = first + row, ends.shape[0] - 1, parts[2 * row], parts[2 * row + 1]
+    strand = first + row
+    groups = ends.shape[0] - 1
+    upper = parts[2 * row]
+    lower = parts[2 * row + 1]
     low, size = sizes[strand, 0] + 1 - HALF, sizes[strand, 1]
     for i in lanes(0, size):
         lower[i] = arrived[2 * row, i] + arrived[2 * row + 1, i]

@@ -43,7 +43,9 @@ class Moves:
     def __init__(self, arithmetic: Arithmetic, places: Indices, lengths: Floats, reach: float) -> None:
         self.arithmetic, self.reach = arithmetic, reach
         spacing, start, out_spacing, sd, factor = lengths.T
-        coarse, half, count = sd / RELAY_NODES_PER_SD, sd / math.sqrt(2), places[:, COUNT]
+        coarse = sd / RELAY_NODES_PER_SD
+        half = sd / math.sqrt(2)
+        count = places[:, COUNT]
         relayed = np.maximum(spacing, out_spacing) * np.where(spacing == out_spacing, 4, 1.5) < coarse
         self._relay_sizes = (
             np.ceil((count * out_spacing + 2 * reach * half) / coarse).astype(np.int64) * relayed
@@ -104,7 +106,8 @@ def move(
     spacing = length[SPACING]
     start = length[START] / length[SPACING]
     stride = length[OUT_SPACING] / length[SPACING]
-    radius, rate = math.ceil(reach * length[SD] / spacing), -((spacing / length[SD]) ** 2) / 2
+    radius = math.ceil(reach * length[SD] / spacing)
+    rate = -((spacing / length[SD]) ** 2) / 2
     weight = length[FACTOR] * spacing / length[SD] / math.sqrt(2 * math.pi)
     for i in lanes(0, count):
         sums[i] = 0.0

@@ -42,7 +42,8 @@ class BandBackward(LineBackward):
 
     def _window_tops(self) -> Floats:
         batch, ship = self._weights.T
-        tops, waiting = self.walk.deepest(1, ship / batch), slice(self._choices.start)
+        tops = self.walk.deepest(1, ship / batch)
+        waiting = slice(self._choices.start)
         tops[waiting] = tops[-1] = 0
         tops[waiting] = self.walk.farthest(1, tops)[waiting]
         return tops
@@ -68,7 +69,8 @@ class BandBackward(LineBackward):
         return super()._thresholds([ends[0] for ends in crossings])
 
     def boundaries(self, crossings: Sequence[Ends]) -> list[Boundary]:
-        stages, tops = slice(1, len(crossings) + 1), [ends[-1] for ends in crossings]
+        stages = slice(1, len(crossings) + 1)
+        tops = [ends[-1] for ends in crossings]
         low, high = (
             self.walk.scores(stages, u) for u in (self._thresholds(crossings), super()._thresholds(tops))
         )

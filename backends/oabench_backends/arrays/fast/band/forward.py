@@ -33,8 +33,10 @@ class BandForward(LineForward):
     ) -> None:
         feet, tops = np.array([(band.low, band.high) for band in bands]).T
         super().__init__(arithmetic, schedule, resolution, feet, alpha, beta, tops)
-        self._ships, self._shares = tops < np.inf, arithmetic.to_device(step_polynomials(STENCIL))
-        self._device_widths, self.work = arithmetic.to_device(self._widths), 2 * self.work
+        self._ships = tops < np.inf
+        self._shares = arithmetic.to_device(step_polynomials(STENCIL))
+        self._device_widths = arithmetic.to_device(self._widths)
+        self.work = 2 * self.work
         self._in_doubt = _in_doubt(self._groups, schedule.information[1:], resolution.reach, feet, tops)
 
     def push(self, k: int, kept: Array | None) -> tuple[Array, Array]:
@@ -66,7 +68,8 @@ def _in_doubt(groups: Groups, t: Floats, reach: float, feet: Floats, tops: Float
     """After each look, which of the groups followed so far are still needed, or None for all of them."""
     span = (groups.widest * t + reach * np.sqrt(t))[:, None]
     low, high = (groups.limits(ends, t, span) for ends in (feet, tops))
-    settled, will_ship = (low >= span) | (high <= -span), np.zeros(len(groups.middles), bool)
+    settled = (low >= span) | (high <= -span)
+    will_ship = np.zeros(len(groups.middles), bool)
     for k in reversed(range(len(t))):
         settled[k] |= will_ship
         will_ship = (high[k] <= -span[k]) | (will_ship & (low[k] <= -span[k]) & (tops[k] == np.inf))
@@ -94,7 +97,8 @@ def _keep_band(
     running: Array,
 ) -> None:
     xp, size, limits = arithmetic.xp, kept.shape[1], arithmetic.listed(ends)
-    low, above_foot = arrived.shape[1] - size, shares_above(arithmetic, shares, 0, 0.0, size)
+    low = arrived.shape[1] - size
+    above_foot = shares_above(arithmetic, shares, 0, 0.0, size)
     for group, width in enumerate(arithmetic.listed(widths)):
         above_top = shares_above(arithmetic, shares, math.floor(width), width % 1, size)
         kept[group, :] = arrived[group, low:] * (above_foot - above_top)

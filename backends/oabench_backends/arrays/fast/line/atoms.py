@@ -29,7 +29,8 @@ class AtomWalk:
         ]
         alpha, beta, weight = np.array(sorted((atom for atom in atoms if atom[0] * atom[2]), reverse=True)).T
         check_memory(3.0 * len(t) * len(alpha))
-        self.arithmetic, self._resolution, self._sd = arithmetic, resolution, math.sqrt(beta[0])
+        self.arithmetic, self._resolution = arithmetic, resolution
+        self._sd = math.sqrt(beta[0])
         good = self.good = int(np.count_nonzero(alpha > 0))
         stakes = kernels.stop_loss(alpha, weight) + kernels.batch_loss(alpha, weight)
         slopes = self._slopes = alpha / self._sd
@@ -50,7 +51,9 @@ class AtomWalk:
         self._logs = logs - units[:, self._bad]
         self._device_logs = arithmetic.to_device(self._logs)
 
-        self._order, self._left, self._root_t = t.argsort(kind="stable"), t.max() - t, np.sqrt(t)
+        self._order = t.argsort(kind="stable")
+        self._left = t.max() - t
+        self._root_t = np.sqrt(t)
         root_t = np.append(1, self._root_t[1:])
         self.densities = (
             np.exp(self.log_units - (np.minimum(np.abs(self.centres), 1e100) / root_t) ** 2 / 2) / root_t
@@ -76,7 +79,8 @@ class AtomWalk:
         return most
 
     def deepest(self, side: int, odds: Floats) -> Floats:
-        (own, gentlest, steepest), centres = self._sides(side), side * self.centres
+        own, gentlest, steepest = self._sides(side)
+        centres = side * self.centres
         outweighed = np.log(odds) / (gentlest + np.exp(self._logs[:, own]) @ np.abs(self._slopes[own]))
         drift = self._most(centres, -1) - centres + steepest * self._left
         result: Floats = np.minimum(outweighed, drift + deepest_without_drift(odds, np.sqrt(self._left)))
@@ -84,8 +88,10 @@ class AtomWalk:
 
     def farthest(self, side: int, deepest: Floats | float) -> Floats:
         """The tightest of several bounds."""
-        (_, gentlest, steepest), centres = self._sides(side), side * self.centres
-        reach, root_t, travel = self._resolution.reach, self._root_t, np.sqrt(self._left)
+        _, gentlest, steepest = self._sides(side)
+        centres = side * self.centres
+        reach, root_t = self._resolution.reach, self._root_t
+        travel = np.sqrt(self._left)
         past, to_come = self._most(centres + deepest, 1), self._most(centres + deepest, -1)
         unreached = past + reach * root_t
         no_return = to_come + steepest * self._left + reach * travel

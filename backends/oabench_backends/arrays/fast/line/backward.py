@@ -82,9 +82,11 @@ class LineBackward:
             out = arithmetic.empty(size)
             self.lines.best(k, (crossing, *go), self._lengths[k], (self._taps, out))
             return (out[None, None, :],)
-        values, spacing = self.lines.best(k, (crossing, *go), self._lengths[k]), self._spacings[k]
+        values = self.lines.best(k, (crossing, *go), self._lengths[k])
+        spacing = self._spacings[k]
         start = arithmetic.zeros(1) + float(self.mesh.leads[k - 1]) * spacing
-        target, sd = Nodes(self._spacings[k - 1], size), float(self._sds[k - 1])
+        target = Nodes(self._spacings[k - 1], size)
+        sd = float(self._sds[k - 1])
         moved = step(arithmetic, values, spacing, start, target, sd, WHOLE_GAUSSIAN)
         return (moved[None, ...] * float(self._unit_ratios[k - 1]),)
 

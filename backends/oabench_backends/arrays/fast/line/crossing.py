@@ -109,7 +109,9 @@ def _find_crossing(
     rates = listed(slopes)
     for row in range(out.shape[0]):
         line = first + row
-        start, size, spacing = int(layout[line, FIRST]), int(layout[line, SIZE]), float(spacings[line])
+        start = int(layout[line, FIRST])
+        size = int(layout[line, SIZE])
+        spacing = float(spacings[line])
         saving = losses[row, 0, 0, :size] - losses[row, 1, 0, :size] - futures[row, 0, :size]
         if sides > 1:
             saving += futures[row, 1, :size]
@@ -120,7 +122,8 @@ def _find_crossing(
         for side in range(tabulated):
             values = xp.log(xp.maximum(futures[row, side, near], NEGLIGIBLE)) if count else saving[near]
             powers += listed(lagrange @ values)
-        atoms, guess = listed(logs[line, :]), _guess(float(saving[cell]), float(saving[cell + 1]))
+        atoms = listed(logs[line, :])
+        guess = _guess(float(saving[cell]), float(saving[cell + 1]))
         place = _root_in_cell(atoms, rates, good, count, start + cell, spacing, powers, tabulated, guess)
         out[row, 0], out[row, 1] = cell + place, futures[row, 0, -start]
 
@@ -152,7 +155,8 @@ def find_crossing(
     start, size, own, future = layout[line, FIRST], layout[line, SIZE], losses[row], futures[row]
     for i in lanes(0, size):
         lower += _saving(own, future, sides, i) < 0
-    cell, tabulated = inner_cell(lower - 1, size), sides if count else 1
+    cell = inner_cell(lower - 1, size)
+    tabulated = sides if count else 1
     near = scratch(BOTH_STENCILS)
     powers = scratch(BOTH_STENCILS)
     for i in lanes(0, tabulated * STENCIL):
@@ -181,7 +185,8 @@ def _even_point(logs: Floats1, slopes: Floats1, good: int, count: int) -> float:
         if least == most or abs(change) <= 1e-8 / most + 1e-15 * abs(u):
             return u - change
         farthest = u - 2 * change * most / least
-        low, high = max(low, min(u, farthest)), min(high, max(u, farthest))
+        low = max(low, min(u, farthest))
+        high = min(high, max(u, farthest))
         u = u - change if low < u - change < high else (low + high) / 2
     return u
 

@@ -33,19 +33,23 @@ class LineForward:
         tops: Floats | float = math.inf,
     ) -> None:
         """Paths need not be followed above the `tops`."""
-        self.arithmetic, self.t, self.good = arithmetic, schedule.information.tolist(), alpha > 0
+        self.arithmetic = arithmetic
+        self.t = schedule.information.tolist()
+        self.good = alpha > 0
         self.floor = resolution.floor(len(schedule), float(np.abs(alpha).max()))
         # A single batch has no stage to plan for. One is made up, and never run.
         t = np.array(self.t[1:] or [1.0])
         thresholds = thresholds if len(thresholds) else np.zeros(1)
         sds = np.sqrt(schedule.batch_information[: len(t)])
-        groups, h = Groups(alpha, beta, sds.max()), walk.spacings(sds, resolution)[1:]
+        groups = Groups(alpha, beta, sds.max())
+        h = walk.spacings(sds, resolution)[1:]
         self._groups, middles, widest = groups, groups.middles, groups.widest
         reaches = resolution.reach + widest * sds
 
         # Rows are stages and columns groups.
         span = (widest * t + resolution.reach * np.sqrt(t) + HALF * h)[:, None]
-        limits, ceilings = groups.limits(thresholds, t, span), groups.limits(tops + 0 * t, t, span)
+        limits = groups.limits(thresholds, t, span)
+        ceilings = groups.limits(tops + 0 * t, t, span)
         self._widths = (ceilings - limits) / h[:, None]
         before = np.vstack([np.zeros_like(middles), limits[:-1]])
         lowest = np.maximum(before - (reaches * sds + HALF * np.append(0, h[:-1]))[:, None], -span)
@@ -70,7 +74,8 @@ class LineForward:
         )
         self._weights = send(step_polynomials(STENCIL)[0])
         # The walk starts as one node of unit mass.
-        spacings, kept = [1.0, *h[:-1].tolist()], (above + HALF - 1).astype(int).tolist()
+        spacings = [1.0, *h[:-1].tolist()]
+        kept = (above + HALF - 1).astype(int).tolist()
         targets = map(Nodes, h.tolist(), size.astype(int).tolist())
         self._stages = list(zip(spacings, targets, sds.tolist(), reaches.tolist(), kept, strict=True))
 

@@ -21,7 +21,8 @@ class Groups:
         bins = np.round(effects / (2 * min(WIDEST_OFFSET, LONGEST_DRIFT / longest_step)))
         changes = np.flatnonzero((bins[1:] != bins[:-1]) | (sd[1:] != sd[:-1]))
         ends = self.ends = np.concatenate([[0], changes + 1, [len(effects)]])
-        self.middles, self._sds = (effects[ends[:-1]] + effects[ends[1:] - 1]) / 2, sd[ends[:-1]]
+        self.middles = (effects[ends[:-1]] + effects[ends[1:] - 1]) / 2
+        self._sds = sd[ends[:-1]]
         self.offsets = effects - np.repeat(self.middles, np.diff(ends))
         self.widest = float(np.abs(self.offsets).max())
 

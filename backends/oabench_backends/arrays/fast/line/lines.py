@@ -28,7 +28,9 @@ class Lines:
         send = arithmetic.to_device
         parts = np.empty((len(weights), 2, 2))
         parts[:, :, 0], parts[:, :, 1] = weights, lasting[:, None]
-        self._weights, self._logs, self._layout = send(parts), walk.logs(weights), send(mesh.layout)
+        self._weights = send(parts)
+        self._logs = walk.logs(weights)
+        self._layout = send(mesh.layout)
         self._nodes = send(mesh.starts), send(mesh.spacings), send(mesh.sizes)
         self._shares = send(step_polynomials(STENCIL))
         sums = self._logs, walk.slopes, walk.good

@@ -23,7 +23,8 @@ class Mesh:
         self.spacings, self._layout = spacings, np.zeros((len(spacings), 6))
         self.first, self.size = self._layout[:, FIRST], self._layout[:, SIZE]
         self.first[1:] = np.floor(low[1:] / spacings[1:]) - HALF
-        self.size[0], self.size[1:] = 1, np.ceil(high[1:] / spacings[1:]) + (HALF + 1) - self.first[1:]
+        self.size[0] = 1
+        self.size[1:] = np.ceil(high[1:] / spacings[1:]) + (HALF + 1) - self.first[1:]
 
     def windows(self) -> "Mesh":
         """The same windows, where nothing else is read."""
@@ -44,7 +45,8 @@ class Mesh:
         self.layout = layout.astype(np.int64)
 
         # Where g₁ and g₂ are needed: in the window, and beyond it on the side where each is the smaller.
-        self.sizes, self.starts = np.empty((len(h), 2, 2), np.int64), np.zeros((len(h), 2, 2))
+        self.sizes = np.empty((len(h), 2, 2), np.int64)
+        self.starts = np.zeros((len(h), 2, 2))
         above = layout[:, LENGTH] - layout[:, BELOW] - layout[:, TO] + layout[:, FROM]
         self.sizes[:, :, 0], self.sizes[:, 0, 1], self.sizes[:, 1, 1] = size[:, None], layout[:, BELOW], above
         self.starts[:, :, 0] = (first * h)[:, None]

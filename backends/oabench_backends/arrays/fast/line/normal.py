@@ -25,14 +25,18 @@ class NormalWalk:
     def __init__(
         self, arithmetic: Arithmetic, t: Floats, resolution: Resolution, prior: Gaussian | None
     ) -> None:
-        self.arithmetic, self.slopes, self._reach = arithmetic, arithmetic.empty(0), resolution.reach
+        self.arithmetic = arithmetic
+        self.slopes = arithmetic.empty(0)
+        self._reach = resolution.reach
         self.centres, self.log_units, self.densities = np.zeros((3, len(t)))
         self._precisions, self._origin, self.gain = np.maximum(t, t[1:2]), 0.0, 0.0
         if prior:
             from oabench_backends.host.special_kernels import normal_gain
 
             mean, sd = float(prior.mean), float(prior.sd)
-            self.centres[0], self.gain, self.size = mean, float(normal_gain(mean, sd)), abs(mean) + sd
+            self.centres[0] = mean
+            self.gain = float(normal_gain(mean, sd))
+            self.size = abs(mean) + sd
             self._precisions = kernels.posterior_kappa(sd**-2, t)
             self._origin = kernels.prior_income(mean, sd**-2)
             spreads = kernels.mean_step_sd(sd**-2, t[1:])
@@ -92,7 +96,9 @@ def draw_lines(
     """As for `sum_atoms`."""
     line = first + row
     for part in range(2):
-        weight, start, spacing = weights[line, 1, part], centres[line] + starts[line, 1, part], spacings[line]
+        weight = weights[line, 1, part]
+        start = centres[line] + starts[line, 1, part]
+        spacing = spacings[line]
         for i in lanes(0, sizes[line, 0, part]):
             out[row, 0, part, i] = 0.0
         for i in lanes(0, sizes[line, 1, part]):

@@ -32,10 +32,12 @@ def _choose_and_convolve(
 ) -> None:
     for row in range(values.shape[0]):
         _, size, below, start, end, length = arithmetic.listed(layout[first + row, :])
-        place, inside = float(crossings[row, 0]), below + end - start
+        place = float(crossings[row, 0])
+        inside = below + end - start
         cell = inner_cell(math.floor(place), size)
         low, high = cell + 1 - HALF, cell + 1 + HALF
-        best, lower = losses[row, 1, 0, :size] + futures[row, 0, :size], losses[row, 0, 0, :high]
+        best = losses[row, 1, 0, :size] + futures[row, 0, :size]
+        lower = losses[row, 0, 0, :high]
         if futures.shape[1] > 1:
             lower = lower + futures[row, 1, :high]
         weights = (place - cell) ** arithmetic.arange(STENCIL + 1) @ shares
@@ -66,9 +68,13 @@ def choose_and_convolve(
     """
     line, sides = first + row, futures.shape[1]
     below, start, end, best = layout[line, BELOW], layout[line, FROM], layout[line, TO], values[row]
-    cell, shift = inner_cell(math.floor(crossings[row, 0]), layout[line, SIZE]), below - start
-    low, high, place = cell + 1 - HALF, cell + 1 + HALF, crossings[row, 0] - cell
-    lower, upper, future, rival = losses[row, 0], losses[row, 1], futures[row, 0], futures[row, sides - 1]
+    cell = inner_cell(math.floor(crossings[row, 0]), layout[line, SIZE])
+    shift = below - start
+    low = cell + 1 - HALF
+    high = cell + 1 + HALF
+    place = crossings[row, 0] - cell
+    lower, upper, future = losses[row, 0], losses[row, 1], futures[row, 0]
+    rival = futures[row, sides - 1]
     weights = scratch(STENCIL)
     for i in lanes(0, STENCIL):
         weights[i] = share_above(shares, i, place)

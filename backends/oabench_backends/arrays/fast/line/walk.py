@@ -110,8 +110,11 @@ def sum_gaussians(
     reach: float,
 ) -> Array:
     """The array form of one row's step."""
-    xp, radius, ratio = arithmetic.xp, math.ceil(reach * sd / spacing), out_spacing / spacing
-    rate, log_weight = -((spacing / sd) ** 2) / 2, math.log(spacing / sd / math.sqrt(2 * math.pi))
+    xp = arithmetic.xp
+    radius = math.ceil(reach * sd / spacing)
+    ratio = out_spacing / spacing
+    rate = -((spacing / sd) ** 2) / 2
+    log_weight = math.log(spacing / sd / math.sqrt(2 * math.pi))
     offsets = arithmetic.arange(2 * radius)
     first, place = divmod(start / spacing + (1 - radius), 1)
     padded = _section(arithmetic, values, int(first), math.ceil(count * ratio) + 2 * radius + 1)
@@ -129,7 +132,9 @@ def sum_gaussians(
 
 def _section(arithmetic: Arithmetic, values: Array, first: int, size: int) -> Array:
     """`size` nodes from `first`, with zeros where `values` has none."""
-    section, low, high = arithmetic.zeros(size), max(first, 0), min(first + size, values.shape[0])
+    section = arithmetic.zeros(size)
+    low = max(first, 0)
+    high = min(first + size, values.shape[0])
     if low < high:
         section[low - first : high - first] = values[low:high]
     return section
@@ -146,8 +151,10 @@ def gaussian_sums(
     reach: float,
     out: Floats2,
 ) -> None:
-    size, count, radius = values.shape[1], out.shape[1], math.ceil(reach * sd / spacing)
-    rate, log_weight = -((spacing / sd) ** 2) / 2, math.log(spacing / sd / math.sqrt(2 * math.pi))
+    size, count = values.shape[1], out.shape[1]
+    radius = math.ceil(reach * sd / spacing)
+    rate = -((spacing / sd) ** 2) / 2
+    log_weight = math.log(spacing / sd / math.sqrt(2 * math.pi))
     start = starts[row] / spacing
     if out_spacing == spacing and 2 * radius <= MOST_TAPS:
         first, taps = math.floor(start) + 1 - radius, 2 * radius

@@ -82,7 +82,8 @@ class PlaneBackward:
         if len(schedule) > PILOT_STAGES and len(mixture.variances) <= PILOT_VARIANCES:
             resolution = evolve(resolution, fineness=resolution.fineness / PILOT)
         self.arithmetic, self.schedule, self.resolution = arithmetic, schedule, resolution
-        self.mixture, self.floor = mixture, resolution.floor(len(schedule), mixture.loss)
+        self.mixture = mixture
+        self.floor = resolution.floor(len(schedule), mixture.loss)
         survey, demands, send = None, None, arithmetic.to_device
         if coarser and isinstance(coarser.steps, PlaneBackward):
             demands = coarser.steps.trace(coarser.crossings).demands(resolution)
@@ -98,7 +99,8 @@ class PlaneBackward:
 
         states = rows.s, layout.dofs, layout.log_likelihood
         self._ratios = reference.likelihood_ratios(arithmetic, mixture.variances, *states)
-        self._bumps, self._negligible = Bumps(arithmetic, mixture), resolution.tail * mixture.loss
+        self._bumps = Bumps(arithmetic, mixture)
+        self._negligible = resolution.tail * mixture.loss
         self._remaining, self._stake = schedule.loss_weights.T.tolist()
         self._root_stencil, self._steps = send(lagrange(ROOT_STENCIL)), send(step_polynomials(STENCIL))
         self._moved = partial(moved, arithmetic, send(lagrange(STENCIL)))

@@ -49,7 +49,8 @@ class Layout:
     """
 
     def __init__(self, survey: Survey, resolution: Resolution, demands: Demands | None) -> None:
-        self.survey, self.resolution, self.mesh = survey, resolution, mesh(survey, resolution, demands)
+        self.survey, self.resolution = survey, resolution
+        self.mesh = mesh(survey, resolution, demands)
         self.schedule, self.mixture, self.reference = survey.schedule, survey.mixture, survey.reference
         self.used, self.elapsed, self.scales = survey.used, survey.elapsed, survey.scales
         self.nodes_per_sd = (
@@ -68,7 +69,8 @@ class Layout:
         self.stages, self.runs = zip(*map(self._alive, self.chances), strict=True)
         atoms, sizes = len(self.mixture.alpha), lattices[2]
         self.work = 3e-9 * (10.0 * runs.heights + atoms) @ sizes
-        held, largest = ((8.0 * runs.heights + 3 * atoms) * sizes).max(), 0.0
+        held = ((8.0 * runs.heights + 3 * atoms) * sizes).max()
+        largest = 0.0
         self.batches: list[Batches] = []
         self.parts: list[list[Part]] = [[] for _ in self.bands]
         for scale in range(len(self.chances)):
@@ -103,7 +105,8 @@ class Layout:
 
     def _bands(self) -> tuple[Runs, Indices, Floats]:
         """Their rows, stages and lattices. Such a table of lattices has a line for each field."""
-        mesh, panels, last_stage = self.mesh, self.mesh.rows.panels, len(self.schedule) - 1
+        mesh, panels = self.mesh, self.mesh.rows.panels
+        last_stage = len(self.schedule) - 1
         ends = bounds(mesh.stage, mesh.band)
         runs = Runs.of(mesh.rows, ends[:-1], ends[1:])
         k, scale = mesh.stage[runs.start] + 1, mesh.band[runs.start]
@@ -112,7 +115,8 @@ class Layout:
             self.reference.sds[self.scales[scale]], np.maximum(self.survey.precisions[k - 1], after), k
         )
         low, high = self._windows(k, scale, panels[runs.start, LOW], panels[runs.end - 1, HIGH])
-        first, last = np.floor(low / spacing), np.ceil(high / spacing)
+        first = np.floor(low / spacing)
+        last = np.ceil(high / spacing)
         # A window is narrow between atoms that are far apart. Then the greater loss soars just outside it,
         # and a kink's correction needs its whole stencil.
         spare = np.minimum(np.maximum(2 * HALF - (last - first) // 2, 0), HALF)
@@ -164,10 +168,8 @@ class Layout:
         met = np.minimum(start + np.arange((end - start).max(initial=1))[:, None], end - 1)
         spacings, firsts, sizes = lattices[:, met]
         ratios = spacings / spacing
-        first, last = (
-            np.floor(firsts * ratios).min(axis=0),
-            np.ceil((firsts + sizes - 1) * ratios).max(axis=0),
-        )
+        first = np.floor(firsts * ratios).min(axis=0)
+        last = np.ceil((firsts + sizes - 1) * ratios).max(axis=0)
         room = HALF * (ratios != 1).any(axis=0)
         return k, batches, np.array([spacing, first - room, last - first + 1 + 2 * room])
 

@@ -37,9 +37,13 @@ def _bump_arrays(
     out: Array,
 ) -> None:
     """Neighbouring points have like effects, so a block of them needs only a part of the lattice."""
-    (alpha, beta, line), (_, lines, size) = arithmetic.to_host(points), sides.shape
-    values, line = arithmetic.to_host(sides).reshape(-1, size), (line + lines * (alpha > 0)).astype(np.intp)
-    means, reach, sums = low + spacing * np.arange(size), REACH * math.sqrt(beta.max() / t), []
+    alpha, beta, line = arithmetic.to_host(points)
+    _, lines, size = sides.shape
+    values = arithmetic.to_host(sides).reshape(-1, size)
+    line = (line + lines * (alpha > 0)).astype(np.intp)
+    means = low + spacing * np.arange(size)
+    reach = REACH * math.sqrt(beta.max() / t)
+    sums = []
     stride = 1 + 2 * arithmetic.block // size
     for start in range(0, len(alpha), stride):
         own = slice(start, start + stride)
@@ -61,9 +65,12 @@ def bump_sums(
 ) -> None:
     """The integral of one line of `sides` against the density of the mean. The lattice starts at `low`."""
     alpha, beta = points[ALPHA, point], points[BETA, point]
-    line, total = sides[int(alpha > 0), int(points[LINE, point])], 0.0
-    centre, width = (alpha - low) / spacing, REACH * math.sqrt(beta / t) / spacing
-    first, end = int(max(centre - width, 0.0)), int(max(min(centre + width + 1, 1.0 * line.shape[0]), 0.0))
+    line = sides[int(alpha > 0), int(points[LINE, point])]
+    total = 0.0
+    centre = (alpha - low) / spacing
+    width = REACH * math.sqrt(beta / t) / spacing
+    first = int(max(centre - width, 0.0))
+    end = int(max(min(centre + width + 1, 1.0 * line.shape[0]), 0.0))
     for i in lanes(first, end):
         total += line[i] * math.exp(kernels.log_normal_step(low + i * spacing - alpha, 1 / t, beta))
     out[point] = total * spacing

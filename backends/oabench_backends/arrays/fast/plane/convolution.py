@@ -18,8 +18,11 @@ LARGEST_PRODUCT = 2**17  # numbers in either factor
 @on_host
 def _convolve_arrays(transposed: bool, taps: Floats, values: Floats, out: Floats) -> None:
     """Products of a band of dense taps with the pairs that it reads, for many offsets at once."""
-    (height, size), sources, width = out.shape, len(values), taps.shape[2] - 1
-    radius, bands = (values.shape[1] - size) // 2, -(-height // BAND)
+    height, size = out.shape
+    sources = len(values)
+    width = taps.shape[2] - 1
+    radius = (values.shape[1] - size) // 2
+    bands = -(-height // BAND)
     shifted = np.ndarray(
         (sources, 2 * radius + 1, size), float, values, 0, (*values.strides, values.itemsize)
     )
@@ -28,11 +31,13 @@ def _convolve_arrays(transposed: bool, taps: Floats, values: Floats, out: Floats
     out[...] = 0.0
     for first in range(0, radius + 1, at_once):
         own = slice(first, min(first + at_once, radius + 1))
-        dense, pairs = _dense(taps[:, own], height + width)[:, :height], up[:, own] + down[:, own]
+        dense = _dense(taps[:, own], height + width)[:, :height]
+        pairs = up[:, own] + down[:, own]
         dense = dense.transpose(1, 0, 2) if transposed else dense
         starts, ends = taps[:, first, width], taps[:, own.stop - 1, width] + width
         for part in range(bands):
-            top, bottom = part * height // bands, (part + 1) * height // bands
+            top = part * height // bands
+            bottom = (part + 1) * height // bands
             if transposed:
                 read = slice(ends.searchsorted(top, "right"), starts.searchsorted(bottom))
             else:
@@ -80,7 +85,9 @@ def _tap(taps: Floats3, transposed: bool, row: int, offset: int, source: int, en
 @primitive(_convolve_arrays)
 def convolve(row: int, transposed: bool, taps: Floats3, values: Floats2, out: Floats2) -> None:
     """When `transposed`, `taps` and `values` may be just some of the rows."""
-    last, radius, width = values.shape[0] - 1, (values.shape[1] - out.shape[1]) // 2, taps.shape[2] - 1
+    last = values.shape[0] - 1
+    radius = (values.shape[1] - out.shape[1]) // 2
+    width = taps.shape[2] - 1
     for i in lanes(0, out.shape[1]):
         out[row, i] = 0.0
     for offset in range(radius + 1):
@@ -98,7 +105,9 @@ def convolve(row: int, transposed: bool, taps: Floats3, values: Floats2, out: Fl
             c = _tap(taps, transposed, row, offset, source + 2, end)
             if a == 0 and b == 0 and c == 0:
                 continue
-            one, two, three = values[source], values[min(source + 1, last)], values[min(source + 2, last)]
+            one = values[source]
+            two = values[min(source + 1, last)]
+            three = values[min(source + 2, last)]
             for i in lanes(0, out.shape[1]):
                 out[row, i] += (
                     a * (one[up + i] + one[down + i])

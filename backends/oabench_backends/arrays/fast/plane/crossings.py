@@ -55,30 +55,38 @@ def _crossing_arrays(remaining: float, stake: float, least: float, *arrays: Floa
     losses, future, _to_powers, table = arrays
     (gain, loss), size = losses.reshape(2, -1), future.shape[1]
     table[...] = 0.0
-    stop, go = remaining * gain, stake * loss + np.maximum(future.ravel(), 0)
+    stop = remaining * gain
+    go = stake * loss + np.maximum(future.ravel(), 0)
     lead = (stop - go) / (stop + go + TINY)
     low, high = lead[1:-2], lead[2:-1]
-    bend, distance = (lead[:-3] - low - high + lead[3:]) / 4, np.abs(lead)
+    bend = (lead[:-3] - low - high + lead[3:]) / 4
+    distance = np.abs(lead)
     (node,) = ((np.minimum(distance[1:-2], distance[2:-1]) <= np.abs(bend) / 4) | (low * high <= 0)).nonzero()
     node = node[(node + (1 - BEFORE)) % size <= size - ROOT_STENCIL]
-    low, high, bend, near = low[node], high[node], bend[node] + TINY, node[:, None] + AROUND
+    low, high = low[node], high[node]
+    bend = bend[node] + TINY
+    near = node[:, None] + AROUND
     stop, go = stop[near], go[near]
     slope, rises = high - low - bend, high > 0
-    single, room = (low > 0) != rises, slope * slope - 4 * bend * low
+    single = (low > 0) != rises
+    room = slope * slope - 4 * bend * low
     pair = ~single & (bend * low > 0) & (room > 0) & (np.abs(slope + bend) < np.abs(bend))
     counted = np.minimum(stop[:, BEFORE] + stop[:, BEFORE + 1], go[:, BEFORE] + go[:, BEFORE + 1]) > least
     found, kind = (np.array([pair | single & rises, pair | single & ~rises]) & counted).T.nonzero()
-    sign, logs = 1.0 - 2 * kind, np.log(np.concatenate([stop, go, loss[near]], axis=1)[found] + TINY)
+    sign = 1.0 - 2 * kind
+    logs = np.log(np.concatenate([stop, go, loss[near]], axis=1)[found] + TINY)
     polynomials = (logs @ _to_polynomials()).reshape(-1, 3, ROOT_STENCIL).transpose(1, 0, 2)
     place = -2 * low[found] / (slope[found] + sign * np.sqrt(np.abs(room[found])) + TINY)
-    place, signed = np.minimum(np.maximum(place, 0.0), 1.0), polynomials[:2] * (sign * single[found])[:, None]
+    place = np.minimum(np.maximum(place, 0.0), 1.0)
+    signed = polynomials[:2] * (sign * single[found])[:, None]
     for _step in range(NEWTON_STEPS):
         value, rate = np.vecdot(signed, place[:, None] ** POWERS)
         rate[rate <= 0] = np.inf
         place = np.minimum(np.maximum(place - value / rate, 0.0), 1.0)
     bar = np.vecdot(polynomials[2], place[:, None] ** POWERS) - math.log(remaining)
     row, cell = np.divmod(node[found] + 1, size)
-    slot, lesser = np.arange(len(row)) - row.searchsorted(row), np.minimum(go[:, BEFORE], go[:, BEFORE + 1])
+    slot = np.arange(len(row)) - row.searchsorted(row)
+    lesser = np.minimum(go[:, BEFORE], go[:, BEFORE + 1])
     entries = np.array([sign, cell + place, bar, lesser[found]])
     fits = slot < table.shape[1]
     table[row[fits], slot[fits]] = entries.T[fits]
@@ -121,7 +129,8 @@ def find_crossings(
         for node in range(ROOT_STENCIL):
             j = cell - BEFORE + node
             go = math.log(stake * loss[j] + max(later[j], 0.0) + TINY)
-            stop, bad = math.log(remaining * gain[j] + TINY), math.log(loss[j] + TINY)
+            stop = math.log(remaining * gain[j] + TINY)
+            bad = math.log(loss[j] + TINY)
             for power in range(ROOT_STENCIL):
                 advantage[power] += to_powers[power, node] * (stop - go)
                 bar[power] += to_powers[power, node] * (go - bad)
@@ -161,7 +170,8 @@ def weights_around(place: Floats) -> tuple[Indices, Floats]:
 @on_host
 def _lesser_arrays(remaining: float, stake: float, *arrays: Floats) -> None:
     (gain, loss), future, table, _steps, out = arrays
-    stop, go = remaining * gain, stake * loss + np.maximum(future, 0)
+    stop = remaining * gain
+    go = stake * loss + np.maximum(future, 0)
     row, _slot = found = table[..., SIGN].nonzero()
     sign, place = table[found].T[:BAR]
     nodes, weights = weights_around(place)

@@ -37,7 +37,7 @@ from oabench_backends.numerics.types import Array, Floats, Indices
 
 NODES_PER_SD = 2.0
 ROUGHNESS = 3e-6
-FEW_PACKETS = 3  # at fineness 1. With more, u smooths a jump enough for the trapezoidal rule in Δ.
+SMOOTHING_PACKETS = 3  # at fineness 1. With more, u smooths a jump enough for the trapezoidal rule in Δ.
 WIDEST_GROUP = 2.5  # the ratio of variances in one pass
 MOST_SDS_OF_S = 14  # between them, after all the packets. A step costs the square of its rows.
 MOST_VARIANCES = 2048  # in one pass
@@ -64,7 +64,8 @@ class PlaneForward:
         beta: Floats,
     ) -> None:
         self.arithmetic, self.count = arithmetic, len(alpha)
-        self.floor, self.groups = resolution.floor(len(schedule), float(np.abs(alpha).max())), []
+        self.floor = resolution.floor(len(schedule), float(np.abs(alpha).max()))
+        self.groups = []
         self.work = self.memory = 0.0
         for alike in _alike_variances(beta, schedule.used[-1]):
             jumps = Jumps(rule, float(beta[alike].min()), resolution.tail)
@@ -92,10 +93,8 @@ class PlaneForward:
 def _alike_variances(beta: Floats, packets: int) -> Iterator[Indices]:
     order = np.argsort(beta, kind="stable")
     logs, start = np.log(beta[order]), 0
-    width, rank = (
-        min(math.log(WIDEST_GROUP), MOST_SDS_OF_S * math.sqrt(2 / packets)),
-        np.cumsum(np.diff(logs, prepend=0) > 0),
-    )
+    width = min(math.log(WIDEST_GROUP), MOST_SDS_OF_S * math.sqrt(2 / packets))
+    rank = np.cumsum(np.diff(logs, prepend=0) > 0)
     while start < len(logs):
         end = min(
             logs.searchsorted(logs[start] + width, "right"), rank.searchsorted(rank[start] + MOST_VARIANCES)
@@ -139,7 +138,8 @@ class _Extent(NamedTuple):
 
 def _extent(schedule: Schedule, resolution: Resolution, jumps: Jumps, alpha: Floats, beta: Floats) -> _Extent:
     """From the rule's actions on a few rows, at probes that cover the data of all the effects."""
-    k, widest = np.arange(1, len(schedule)), math.sqrt(beta.max())
+    k = np.arange(1, len(schedule))
+    widest = math.sqrt(beta.max())
     per_sd, dof = 1 / np.sqrt(jumps.t[k]), np.array(schedule.used[1:]) - 1.0
     least_on, most_off = np.full(len(k), -np.inf), np.full(len(k), np.inf)
     if not any(map(jumps.is_sampled, k.tolist())):
@@ -194,14 +194,13 @@ class _Group:
         )
         self.runs = mesh.runs
         batches, self._between, self._rough = self._batches(resolution, reference, mesh.rough)
-        first, dofs = np.array(schedule.packets[:1]) - 1, mesh.dofs[mesh.stage].repeat(DEGREE + 1)
+        first = np.array(schedule.packets[:1]) - 1
+        dofs = mesh.dofs[mesh.stage].repeat(DEGREE + 1)
         deviations = Deviations(arithmetic, resolution, reference, mesh.rows, np.append(first, batches.dof))
         self._masses = deviations.masses(first, mesh.runs.some(slice(1))).T
         self.scale = Scale(deviations, mesh.rows, batches, np.ones(len(dofs)))
-        self._radii, self._moved = (
-            batches.radius.tolist(),
-            partial(moved, arithmetic, send(lagrange(STENCIL))),
-        )
+        self._radii = batches.radius.tolist()
+        self._moved = partial(moved, arithmetic, send(lagrange(STENCIL)))
         states = mesh.rows.s, dofs, weigh(reference.law, mesh.rows.s, dofs)[1]
         self._ratios = reference.likelihood_ratios(arithmetic, variances, *states)
         self._weights = {k: (start, send(core)) for k, (start, core) in mesh.weights.items()}
@@ -237,7 +236,7 @@ class _Group:
         c, used = precisions(self.schedule)[1:-1], np.array(self.schedule.used)
         k, packets = np.arange(1, len(c) + 1), np.diff(used)[1:]
         spacings = _spacings(resolution, reference.sds[0], c, used[2:] / 2 + 3)
-        rough = np.isin(k, list(rough_after)) & (packets < FEW_PACKETS * resolution.fineness)
+        rough = np.isin(k, list(rough_after)) & (packets < SMOOTHING_PACKETS * resolution.fineness)
         step = spacings * np.sqrt(c)
         radius = np.ceil(resolution.reach * reference.sds[-1] / step).astype(np.intp) + HALF * rough
         between = [
@@ -254,14 +253,13 @@ class _Group:
             arrived = self._masses + arithmetic.zeros(bottom - top, lattice.size)
         else:
             batch, radius = k - 2, self._radii[k - 2]
-            between, matrices = (
-                self._between[batch].widened(radius),
-                self.scale.matrices(batch, kept.matrices),
-            )
+            between = self._between[batch].widened(radius)
+            matrices = self.scale.matrices(batch, kept.matrices)
             padded = self._moved(kept.masses, self.lattices[k - 1], between.widened(radius), smooth=False)
             spread = self.scale.pushed(batch, matrices, padded, self._rough[batch])
             arrived = self._moved(spread, between, lattice, smooth=True)
-        sides, chances = arithmetic.empty(2, *arrived.shape), arithmetic.empty(self._points.shape[1])
+        sides = arithmetic.empty(2, *arrived.shape)
+        chances = arithmetic.empty(self._points.shape[1])
         arithmetic.run(going_on, bottom - top, *self._weights[k], arrived, sides)
         arguments = self.schedule.elapsed[k], lattice.low, lattice.spacing, self._points
         arithmetic.run(

@@ -64,7 +64,8 @@ class Jumps:
         low, high = lattice.low - HALF * lattice.spacing, lattice.high + HALF * lattice.spacing
         count = math.ceil((high - low) * math.sqrt(self.t[k]) / self.sd * PROBES_PER_SD) + 1
         even = low + (high - low) / count * np.arange(count + 1)
-        marks, (mean, q) = self.landmarks(k, s[0]), self.turns[k - 1]
+        marks = self.landmarks(k, s[0])
+        mean, q = self.turns[k - 1]
         if not len(marks):
             return np.tile(even, (len(s), 1))
         # From the q of one turn to that of the next, a row crosses the boundary once at most.
@@ -107,10 +108,8 @@ class Jumps:
         spacing, first, _ = np.repeat([lattices[k] for k in stages], heights, axis=0)[row].T
         nodes, above = weights_around(mean / spacing - first)
         # The rise of the weights from each node to the next.
-        nodes, rises = (
-            np.column_stack([nodes, nodes[:, -1] + 1]),
-            np.diff(above, prepend=0, append=1) * sign[:, None],
-        )
+        nodes = np.column_stack([nodes, nodes[:, -1] + 1])
+        rises = np.diff(above, prepend=0, append=1) * sign[:, None]
         tops = np.cumsum([0, *heights])
         bounds, found = row.searchsorted(tops).tolist(), {}
         for k, top, height, start, end in zip(
@@ -143,10 +142,13 @@ class Jumps:
         size = np.abs(value)
         (i,) = np.nonzero((size[1:-1] < size[:-2]) & (size[1:-1] <= size[2:]) & (row[:-2] == row[2:]))
         i = i[(value[i] * value[i + 1] > 0) & (value[i + 1] * value[i + 2] > 0)]
-        left, right = mean[i + 1] - mean[i], mean[i + 2] - mean[i + 1]
+        left = mean[i + 1] - mean[i]
+        right = mean[i + 2] - mean[i + 1]
         bend = ((size[i] - size[i + 1]) / left + (size[i + 2] - size[i + 1]) / right) / (left + right)
         if len(i := i[size[i + 1] < 2 * bend * np.maximum(left, right) ** 2]):
-            three, side, own = i + np.arange(3)[:, None], -np.sign(value[i]), row[i]
+            three = i + np.arange(3)[:, None]
+            side = -np.sign(value[i])
+            own = row[i]
             place, height = summits(
                 lambda at: side * self.margin(k[own], s[own], at), mean[three], -size[three]
             )

@@ -69,7 +69,8 @@ def moved(
             finer = Lattice.over(source.low, source.high, spacing).widened(
                 HALF * round(source.spacing / spacing)
             )
-            values, source = moved(arithmetic, cardinal, values, source, finer, smooth=True), finer
+            values = moved(arithmetic, cardinal, values, source, finer, smooth=True)
+            source = finer
             ratio = target.spacing / spacing
     out = arithmetic.empty(values.shape[0], target.size)
     if ratio == 1:
@@ -86,7 +87,8 @@ def moved(
 @on_host
 def _shift_arrays(start: int, values: Floats, out: Floats) -> None:
     out[...] = 0.0
-    low, high = max(start, 0), min(start + out.shape[1], values.shape[1])
+    low = max(start, 0)
+    high = min(start + out.shape[1], values.shape[1])
     if low < high:
         out[:, low - start : high - start] = values[:, low:high]
 
@@ -153,7 +155,8 @@ def _resample_arrays(
     """Products with dense pieces of the banded matrix."""
     first = _firsts_read(start, ratio, stretch, weights.shape, values.shape[1])[1].astype(np.intp)
     for low in range(0, len(first), DENSE):
-        own, read = slice(low, low + DENSE), first[low : low + DENSE] - first[low]
+        own = slice(low, low + DENSE)
+        read = first[low : low + DENSE] - first[low]
         width = read[-1] + weights.shape[1]
         dense = np.zeros((len(read), width))
         dense.reshape(-1)[(read + np.arange(0, dense.size, width))[:, None] + np.arange(weights.shape[1])] = (
@@ -167,7 +170,8 @@ def resample(
     row: int, start: float, ratio: float, stretch: float, weights: Floats2, values: Floats2, out: Floats2
 ) -> None:
     for i in lanes(0, out.shape[1]):
-        first, total = _first_read(start + ratio * i, stretch, weights.shape[1], values.shape[1]), 0.0
+        first = _first_read(start + ratio * i, stretch, weights.shape[1], values.shape[1])
+        total = 0.0
         for j in range(weights.shape[1]):
             total += weights[i, j] * values[row, first + j]
         out[row, i] = total

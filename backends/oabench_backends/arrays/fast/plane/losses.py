@@ -39,9 +39,11 @@ class Bumps:
 
 @on_host
 def _sum_arrays(t: float, low: float, spacing: float, atoms: Floats, starts: Indices, out: Floats) -> None:
-    (alpha, beta, stakes), means = atoms[..., None], low + spacing * np.arange(out.shape[2])
+    alpha, beta, stakes = atoms[..., None]
+    means = low + spacing * np.arange(out.shape[2])
     logs = kernels.log_normal_step(means - alpha, 1 / t, beta)
-    bumps, filled = np.exp(np.maximum(logs, FAINTEST, out=logs), out=logs), starts[:-1] < starts[1:]
+    bumps = np.exp(np.maximum(logs, FAINTEST, out=logs), out=logs)
+    filled = starts[:-1] < starts[1:]
     bumps *= stakes
     out[...] = 0.0
     out.reshape(len(filled), -1)[filled] = np.add.reduceat(bumps, starts[:-1][filled])

@@ -54,9 +54,11 @@ def _meeting(cells: Cells, demands: Demands) -> Cells:
     # Complex numbers sort by their real part first.
     stage = np.concatenate([cells.stage, demands.stage, demands.stage, demands.fence_stage])
     s = np.concatenate([cells.low, demands.low, demands.high, demands.fences])
-    order, rate = (stage + 1j * s).argsort(kind="stable"), demands.panels / (demands.high - demands.low)
+    order = (stage + 1j * s).argsort(kind="stable")
+    rate = demands.panels / (demands.high - demands.low)
     asked = np.cumsum(np.concatenate([0 * cells.low, rate, -rate, 0 * demands.fences])[order])
-    fences, cell = np.cumsum(order >= len(s) - len(demands.fences)), np.cumsum(order < len(cells.low)) - 1
+    fences = np.cumsum(order >= len(s) - len(demands.fences))
+    cell = np.cumsum(order < len(cells.low)) - 1
     low, high = s[order], cells.high[cell]
     high[:-1] = np.where(cell[1:] == cell[:-1], np.minimum(low[1:], high[:-1]), high[:-1])
     (kept,) = np.nonzero(high > low * (1 + 1e-12))
@@ -73,7 +75,8 @@ def _cut(cells: Cells, survey: Survey, resolution: Resolution) -> Mesh:
     """Each stretch of cells with the same labels is cut into panels of equal measure."""
     widths, constant = cells.high - cells.low, cells.leader >= 0
     ends = bounds(*cells[:4])
-    measure, starts = np.where(constant, 0, cells.density * widths) + 1e-9, ends[:-1]
+    measure = np.where(constant, 0, cells.density * widths) + 1e-9
+    starts = ends[:-1]
     total = np.concatenate([[0], measure.cumsum()])
     lengths = total[ends[1:]] - total[starts]
     # A polynomial spreads its error over the whole panel, so a lone one is judged at its largest weight.

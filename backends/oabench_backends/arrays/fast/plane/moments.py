@@ -23,7 +23,8 @@ class Moments:
     def __init__(self, arithmetic: Arithmetic, layout: Layout, risk_only: bool) -> None:
         self.arithmetic, self.layout = arithmetic, layout
         self.count = count = 1 if risk_only else len(DIFFERENCES)
-        stages, orders = WATCHED[: WATCHED.searchsorted(len(layout.schedule))], np.arange(count)
+        stages = WATCHED[: WATCHED.searchsorted(len(layout.schedule))]
+        orders = np.arange(count)
         dofs = layout.used[stages] - 1
         steps = 2 * np.ceil(np.sqrt(dofs / 2 + 1e-9) / STEPS_PER_SD).astype(np.intp)
         self._stages, self.dofs = stages, dofs[:, None] + steps[:, None] * orders

@@ -84,11 +84,15 @@ def rule(trace: Trace, bottoms: Mapping[int, Floats]) -> list[Boundary]:
 
 def _seen(trace: Trace) -> Marks:
     """The crossings that can be trusted, between marks without a bar at both ends of each stage."""
-    layout, rows, stages = trace.layout, trace.layout.mesh.rows, np.arange(1, len(trace.layout.schedule) - 1)
+    layout, rows = trace.layout, trace.layout.mesh.rows
+    stages = np.arange(1, len(trace.layout.schedule) - 1)
     cut = _cut(layout, trace.row, trace.size)
     (seen,) = np.nonzero((cut < FAINTEST) & (trace.stage <= len(stages)))
-    stage, row, panel, q = trace.stage[seen], trace.row[seen], trace.panel[seen], (trace.s + trace.z**2)[seen]
-    ends, s, (covered, inner) = bounds(stage), rows.s[row], np.zeros((2, len(seen)), bool)
+    stage, row, panel = trace.stage[seen], trace.row[seen], trace.panel[seen]
+    q = (trace.s + trace.z**2)[seen]
+    ends = bounds(stage)
+    s = rows.s[row]
+    covered, inner = np.zeros((2, len(seen)), bool)
     first, last = ends[:-1], ends[1:] - 1
     # Between two points at s = 0 it may run below that.
     covered[:-1] = (stage[1:] == stage[:-1]) & (np.abs(row[1:] - row[:-1]) <= 1) & (s[1:] + s[:-1] > 0)
@@ -113,7 +117,8 @@ def _seen(trace: Trace) -> Marks:
 def _unseen(layout: Layout, marks: Marks) -> Iterator[Marks]:
     (gaps,) = np.nonzero(~marks.covered[:-1] & (np.diff(marks.place.imag) > layout.reference.sds[0]))
     if len(gaps):
-        k, both = marks.place.real[gaps].astype(np.intp), np.array([gaps, gaps + 1])
+        k = marks.place.real[gaps].astype(np.intp)
+        both = np.array([gaps, gaps + 1])
         known = np.where(marks.noise < 1, marks.bar, np.nan)[both]
         q, bars = across_gaps(layout.mixture, layout.schedule, k, marks.place.imag[both] ** 2, known)
         changes = np.abs(np.diff(bars)) > NOISE * 100
@@ -132,8 +137,10 @@ def _cut(layout: Layout, row: Indices | int, size: Floats) -> Floats:
 def _along_bottom(layout: Layout, k: int, gain: Floats, loss: Floats, future: Floats) -> Marks:
     """Bars that give the right actions along s = 0, for where the boundary runs just below it."""
     (top, _, lattice), (remaining, stake) = layout.bands[k][0], layout.schedule.loss_weights[k]
-    root_t, go = math.sqrt(layout.elapsed[k]), stake * loss + np.maximum(future, 0) + TINY
-    stop, nodes = remaining * gain + TINY, np.abs(lattice.first + np.arange(lattice.size))
+    root_t = math.sqrt(layout.elapsed[k])
+    go = stake * loss + np.maximum(future, 0) + TINY
+    stop = remaining * gain + TINY
+    nodes = np.abs(lattice.first + np.arange(lattice.size))
     size = np.minimum(stop, go) * layout.reference.sds[0] / root_t / layout.mixture.loss
     distance = np.abs(np.log(stop) - np.log(go))
     (near,) = np.nonzero((distance < NEAR) & (_cut(layout, top, size) < FAINTEST))
@@ -160,10 +167,8 @@ def _fitted(marks: Marks) -> Floats:
     if not len(inner):
         return values
     piece, noise = first.searchsorted(inner) - 1, marks.noise[inner]
-    share, starts = (
-        (marks.place.imag[inner] - root[piece]) / (root[piece + 1] - root[piece]),
-        bounds(piece)[:-1],
-    )
+    share = (marks.place.imag[inner] - root[piece]) / (root[piece + 1] - root[piece])
+    starts = bounds(piece)[:-1]
     residuals = (marks.bar[inner] - bar[piece] - share * rise[piece]) / noise
     design = _bubbles() @ powers(2 * share - 1, DEGREE, 1 / noise)
     *normal, sums = (np.add.reduceat(design * line, starts, axis=1) for line in (*design, residuals))

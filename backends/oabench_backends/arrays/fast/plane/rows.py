@@ -101,7 +101,8 @@ def matrix(panels: Floats, panel: Indices, sums: Floats, starts: Indices, shape:
     Each adds to the line whose entry for row 0 would be at one of `starts`, were the matrix flat.
     """
     first, last = panels[panel, FIRST:].T.astype(np.intp) + starts
-    cells, weights = np.minimum(first + np.arange(DEGREE + 1)[:, None], last), TO_POWERS.T @ sums
+    cells = np.minimum(first + np.arange(DEGREE + 1)[:, None], last)
+    weights = TO_POWERS.T @ sums
     return (
         np.bincount(cells.ravel(), weights.ravel(), math.prod(shape)).reshape(shape).astype(float, copy=False)
     )

@@ -77,13 +77,15 @@ class RuleMesh:
     ) -> None:
         self.arithmetic, self.schedule = arithmetic, schedule
         self.resolution, self.reference = resolution, reference
-        self.jumps, self.lattices, self.dofs = jumps, lattices, np.array(schedule.used) - 1.0
+        self.jumps, self.lattices = jumps, lattices
+        self.dofs = np.array(schedule.used) - 1.0
         self._tests = {
             k: _test_functions(lattice, effects, jumps.sd / math.sqrt(schedule.elapsed[k]))
             for k, lattice in lattices.items()
         }
         self._known: dict[tuple[int, float, float], Weights] = {}
-        self._held, self._sizes = 0, np.array([0, *(lattice.size + 50 for lattice in lattices.values())])
+        self._held = 0
+        self._sizes = np.array([0, *(lattice.size + 50 for lattice in lattices.values())])
         single = np.array(schedule.packets) == 1
         self._single = single | np.roll(single, 1)
         plain = self._plain_panels()
@@ -97,7 +99,8 @@ class RuleMesh:
         self.stage, self.rows = stage, Rows.apart(low, high)
         lines = [self._known[key] for key in zip(stage.tolist(), low.tolist(), high.tolist(), strict=True)]
         ends = stage.searchsorted(np.arange(1, len(lattices) + 2))
-        self.runs, stages = Runs.of(self.rows, ends[:-1], ends[1:]), [lines[i:j] for i, j in pairwise(ends)]
+        self.runs = Runs.of(self.rows, ends[:-1], ends[1:])
+        stages = [lines[i:j] for i, j in pairwise(ends)]
         self.memory = float(self.runs.heights @ [len(Weights.span(own)) for own in stages])
         check_memory(self._held + 2 * self.memory)
         self.weights = dict(zip(lattices, map(Weights.stacked, stages), strict=True))
@@ -105,11 +108,10 @@ class RuleMesh:
 
     def _plain_panels(self) -> tuple[Indices, Floats, Floats]:
         """Even in √s."""
-        k, sds, reach = np.array(list(self.lattices)), self.reference.sds, self.resolution.reach
-        low, high = (
-            sds[0] * chi_quantile(self.dofs[k], -reach),
-            sds[-1] * chi_quantile(self.dofs[k] + 1, reach),
-        )
+        k = np.array(list(self.lattices))
+        sds, reach = self.reference.sds, self.resolution.reach
+        low = sds[0] * chi_quantile(self.dofs[k], -reach)
+        high = sds[-1] * chi_quantile(self.dofs[k] + 1, reach)
         # The stages' errors add up, and each falls about as the sixth power of the width.
         density = PANELS_PER_SD * max(len(k) / 12, 1) ** (1 / 6)
         counts = self.resolution.count(density * (high - low) / math.sqrt(sds[0] * sds[-1] / 2))
@@ -120,7 +122,8 @@ class RuleMesh:
     def _rule_integrals(self, stage: Indices, low: Floats, high: Floats) -> Floats:
         keys = list(zip(stage.tolist(), low.tolist(), high.tolist(), strict=True))
         (new,) = np.nonzero([key not in self._known for key in keys])
-        nodes, values = panel_nodes(low, high), np.zeros((len(low), DEGREE + 1, 3))
+        nodes = panel_nodes(low, high)
+        values = np.zeros((len(low), DEGREE + 1, 3))
         ends = bounds(np.cumsum(self._sizes[stage[new]]) // BLOCK).tolist()
         for start, end in tracked(list(pairwise(ends)), "Meshes"):
             block = new[start:end]
@@ -151,7 +154,8 @@ class RuleMesh:
                 )
             if not rough.any():
                 break
-            stage, edges = stage[rough].repeat(2), np.array([low, (low + high) / 2, high]).T[rough]
+            stage = stage[rough].repeat(2)
+            edges = np.array([low, (low + high) / 2, high]).T[rough]
             low, high = edges[:, :2].ravel(), edges[:, 1:].ravel()
         found = Tested(*map(np.concatenate, zip(*settled, strict=True)))
         return found.some(np.lexsort((found.low, found.stage)))
@@ -186,7 +190,8 @@ class RuleMesh:
     def _inherited(self, plain: Tested, own: Tested) -> dict[int, Tested]:
         inherited: dict[int, Tested] = {}
         for k in tracked(range(len(self.lattices) - 1, 0, -1), "Meshes"):
-            packets, later = self.schedule.packets[k], (own.of_stage(k + 1), inherited.get(k + 1))
+            packets = self.schedule.packets[k]
+            later = (own.of_stage(k + 1), inherited.get(k + 1))
             # What is inherited twice has been smoothed at least by the move of the mean in between.
             steps = [
                 (tested, max(packets - 1, moves))
@@ -209,7 +214,8 @@ class RuleMesh:
             steps.append((deviations, dof, whole, arithmetic.to_device(tested.values.reshape(-1, 3))))
 
         def means(stage: Indices, low: Floats, high: Floats) -> Floats:
-            s, seen = panel_nodes(low, high).ravel(), np.array([self.schedule.used[k]])
+            s = panel_nodes(low, high).ravel()
+            seen = np.array([self.schedule.used[k]])
             batch = np.zeros(len(s), np.intp)
             total = sum(
                 step.matrix(step.origins(s, batch, seen, dof, whole), values.shape[0]) @ values

@@ -82,7 +82,8 @@ class Deviations:
         self, arithmetic: Arithmetic, resolution: Resolution, reference: Reference, rows: Rows, dofs: Indices
     ) -> None:
         """u has one of the `dofs`."""
-        self.arithmetic, self._dofs = arithmetic, np.array(sorted(set(dofs.tolist())))
+        self.arithmetic = arithmetic
+        self._dofs = np.array(sorted(set(dofs.tolist())))
         ends = chi_quantile(self._dofs[:, None], np.array([-resolution.reach, resolution.reach])).tolist()
         # After one packet u is 0, which any law on so short a span comes to.
         point = [(0.0, 1e-20 * float(reference.sds[0]))]
@@ -144,7 +145,8 @@ class Scale:
         if held and batch in held.batches:
             return held
         block, shared = self._blocks[batch], self._deviations
-        own, top, bottom = slice(block.start, block.stop), self._tops[block.start], self._tops[block.stop]
+        own = slice(block.start, block.stop)
+        top, bottom = self._tops[block.start], self._tops[block.stop]
         taps = self.arithmetic.empty(bottom - top, max(self._radii[own]) + 1, NODES + 1)
         tables = shared.law, shared.panels, shared.to_powers
         self.arithmetic.run(mean_step, bottom - top, self._by_mean[top:bottom, :], *tables, taps)
@@ -153,7 +155,8 @@ class Scale:
 
     def pulled(self, batch: int, matrices: Matrices, values: Array) -> Array:
         """The mean after the batch, at the rows before it. Each end of the lattice loses the radius."""
-        top, bottom = self._tops[batch] - matrices.top, self._tops[batch + 1] - matrices.top
+        top = self._tops[batch] - matrices.top
+        bottom = self._tops[batch + 1] - matrices.top
         between = matrices.deviations[top:bottom, : values.shape[0]] @ values
         out = self.arithmetic.empty(bottom - top, values.shape[1] - 2 * self._radii[batch])
         self.arithmetic.run(convolve, bottom - top, False, matrices.taps[top:bottom, ...], between, out)
@@ -161,7 +164,8 @@ class Scale:
 
     def pushed(self, batch: int, matrices: Matrices, values: Array, rough: bool) -> Array:
         """The transpose of `pulled`. It is `rough` if what the masses meet next is so in s."""
-        top, bottom = self._tops[batch] - matrices.top, self._tops[batch + 1] - matrices.top
+        top = self._tops[batch] - matrices.top
+        bottom = self._tops[batch + 1] - matrices.top
         taps = matrices.taps[top:bottom, ...]
         between = self._roughly(batch, values) if rough else self._spread(batch, taps, values, bottom - top)
         return matrices.deviations[top:bottom, : self._widths[batch]].T @ between
@@ -175,7 +179,8 @@ class Scale:
         arithmetic, shared, height = self.arithmetic, self._deviations, values.shape[0]
         rule, cardinal = map(arithmetic.to_device, (_gauss_rule(CELL_NODES), lagrange(STENCIL)))
         tables = shared.law, rule, shared.panels, shared.to_powers, cardinal
-        origins, count = self._by_mean[self._tops[batch] : self._tops[batch + 1], :], self._radii[batch] + 1
+        origins = self._by_mean[self._tops[batch] : self._tops[batch + 1], :]
+        count = self._radii[batch] + 1
         total, stride = 0.0, 1 + ROUGH_BLOCK // (count * height)
         for top in tracked(range(0, height, stride), "Rows"):
             bottom = min(top + stride, height)
@@ -208,7 +213,8 @@ def _spans(
     sds, edges = reference.sds.tolist(), []
     firsts = [i for i, sd in enumerate(sds) if i == 0 or sd * low > sds[i - 1] * high]
     for first, end in pairwise([*firsts, len(sds)]):
-        start, length = sds[first] * low, sds[end - 1] * high - sds[first] * low
+        start = sds[first] * low
+        length = sds[end - 1] * high - sds[first] * low
         count = math.ceil(length * math.sqrt(resolution.fineness) / (SPAN * sds[first]))
         edges += [(start + length * i / count, start + length * (i + 1) / count) for i in range(count)]
     return edges

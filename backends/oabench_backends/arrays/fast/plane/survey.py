@@ -61,8 +61,10 @@ class Survey:
         self.schedule, self.mixture, self.tail = schedule, mixture, resolution.tail
         self.used, self.elapsed = np.array(schedule.used), np.array(schedule.elapsed)
         self.reference = Reference.of(mixture.variances, mixture.shares, schedule.used[-1])
-        self.scales, self.precisions = self.reference.scales(WIDEST_SCALE), precisions(schedule)
-        self.dofs, self.unsmoothed = self.used[1:] - 1.0, _unsmoothed(np.array(schedule.packets))
+        self.scales = self.reference.scales(WIDEST_SCALE)
+        self.precisions = precisions(schedule)
+        self.dofs = self.used[1:] - 1.0
+        self.unsmoothed = _unsmoothed(np.array(schedule.packets))
         if len(self.dofs) * len(self.reference.variances) ** 2 > MOST_PAIRS:
             raise too_large()
         self.cells = self._cells(np.sort(_samples(self.reference, self.dofs, resolution.reach)))
@@ -75,11 +77,9 @@ class Survey:
     def _cells(self, samples: Floats) -> Cells:
         distinct, count = np.ones(samples.shape, bool), len(self.scales)
         distinct[:, 1:] = samples[:, 1:] > samples[:, :-1] * (1 + 1e-12)
-        stage, s, stride = (
-            distinct.nonzero()[0],
-            samples[distinct],
-            1 + BLOCK // len(self.reference.variances),
-        )
+        stage = distinct.nonzero()[0]
+        s = samples[distinct]
+        stride = 1 + BLOCK // len(self.reference.variances)
         blocks = [
             self._sampled(s[first : first + stride], self.dofs[stage[first : first + stride]])
             for first in tracked(range(0, len(s), stride), "Meshes")
@@ -98,17 +98,16 @@ class Survey:
 
     def _sampled(self, s: Floats, dof: Floats) -> tuple[Indices, Indices, Floats, Floats, Flags]:
         """The least scale alive, the leader, the posterior's rate, the weight's root, and `has_mass`."""
-        (posterior, _, weight), rates = self.weighed(s, dof), self.reference.law[:, RATE]
+        posterior, _, weight = self.weighed(s, dof)
+        rates = self.reference.law[:, RATE]
         least, doubt = self.tail / weight, 1 - posterior.max(axis=0)
         leader = np.where(doubt < least, posterior.argmax(axis=0), -1)
         slopes = np.abs(rates[:, None] - rates @ posterior)
         slopes *= posterior > least
         slopes *= np.sqrt(np.sqrt(np.sqrt(posterior)))
         scale = (np.add.reduceat(posterior, self.scales[:-1]) > least).argmax(axis=0)
-        has_mass, sd = (
-            doubt > least / NEGLIGIBLE,
-            np.sqrt(2 * dof + 2) * (self.reference.variances @ posterior),
-        )
+        has_mass = doubt > least / NEGLIGIBLE
+        sd = np.sqrt(2 * dof + 2) * (self.reference.variances @ posterior)
         rate = np.maximum(slopes.max(axis=0), has_mass * LEAST_RATE * np.abs(doubt) ** (1 / DEGREE) / sd)
         return scale, leader, rate, weight ** (1 / DEGREE), has_mass
 
@@ -159,7 +158,8 @@ def _samples(reference: Reference, dofs: Floats, reach: float) -> Floats:
         far = SWITCH[-1] * 3 ** np.arange(1, np.log(max((end / unit).max() / SWITCH[-1], 1)) / np.log(3))
         beyond = np.minimum(middle + np.concatenate([-far, far]) * unit, end)
         # So they do from a bulk, where nearly equal variances stay in doubt far beyond it.
-        width, slowest = bulks[..., -1:] - bulks[..., :1], np.diff(reference.law[:, RATE]).min()
+        width = bulks[..., -1:] - bulks[..., :1]
+        slowest = np.diff(reference.law[:, RATE]).min()
         steps = width * 3.0 ** np.arange(-np.log(slowest * width.min() + 1e-30) / np.log(3))
         aside = np.minimum(np.concatenate([bulks[..., :1] - steps, bulks[..., -1:] + steps], axis=2), end)
         columns += [centre, *(own.reshape(len(dofs), -1) for own in (around, beyond, aside))]
@@ -170,9 +170,11 @@ def _samples(reference: Reference, dofs: Floats, reach: float) -> Floats:
 def _switches(reference: Reference, dofs: Floats) -> tuple[Floats, Floats]:
     """For each stage and split of the variances: the s where the larger take the lead, and how fast."""
     law = reference.law
-    offsets, rates = np.outer(dofs, law[:, PER_DOF]) + law[:, LOG_SHARE], law[:, RATE]
+    offsets = np.outer(dofs, law[:, PER_DOF]) + law[:, LOG_SHARE]
+    rates = law[:, RATE]
     splits = np.arange(len(rates) - 1)
-    centre, rate = np.full((len(dofs), len(splits)), -np.inf), np.ones((len(dofs), len(splits)))
+    centre = np.full((len(dofs), len(splits)), -np.inf)
+    rate = np.ones((len(dofs), len(splits)))
     for smaller in splits:
         # It stays ahead of all beyond a split until the first of them passes it.
         slopes = rates[smaller + 1 :] - rates[smaller]

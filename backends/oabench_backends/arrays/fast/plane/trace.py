@@ -48,12 +48,11 @@ class Trace:
         constant = rows.panels[panel, FIRST] == rows.panels[panel, LAST]
         found, stage = table[row, slot], layout.mesh.stage[panel] + 1
         root_t, sd = np.sqrt(layout.elapsed[stage]), layout.sds(panel)
-        z, size = (
-            (first[row] + found[:, PLACE]) * spacing[row] * root_t,
-            found[:, LOSS] * sd / root_t / layout.mixture.loss,
-        )
+        z = (first[row] + found[:, PLACE]) * spacing[row] * root_t
+        size = found[:, LOSS] * sd / root_t / layout.mixture.loss
         # A faint crossing may be owed to a variance that is all but ruled out, and then it moves with s.
-        level, (low, high) = constant & (size > NEGLIGIBLE), rows.panels[panel, :FIRST].T
+        level = constant & (size > NEGLIGIBLE)
+        low, high = rows.panels[panel, :FIRST].T
         inset = INSET * np.minimum(high - low, sd * np.sqrt(high))
         s = np.append(np.where(level, low + inset, rows.s[row]), (high - inset)[level])
         both = np.append(np.arange(len(row)), np.flatnonzero(level))

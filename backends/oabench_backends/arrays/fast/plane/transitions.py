@@ -109,7 +109,8 @@ def _deviation_arrays(
     row, _span, panel, v, weights = _pieces(origins, spans[origins[:, SPANS].astype(np.intp)], gauss, panels)
     dof, out = origins[row, DOF], rest[-1]
     weights *= _densities(origins, law, row, dof, kernels.log_root_density(v, dof, law[-1, VARIANCE]), v)
-    sums, place = np.empty((NODES, len(row))), rows.places(panels, panel, origins[row, S] + v**2)
+    sums = np.empty((NODES, len(row)))
+    place = rows.places(panels, panel, origins[row, S] + v**2)
     for moment in sums:
         weights.sum(axis=0, out=moment)
         weights *= place
@@ -137,9 +138,12 @@ def deviation_step(
     weight = scratch(GAUSS)
     place = scratch(GAUSS)
     origin, total, largest = origins[row], 1e-300, law[law.shape[0] - 1, VARIANCE]
-    s, dof, own, best = origin[S], origin[DOF], spans[int(origin[SPANS])], _best_log_odds(origin, law)
+    s, dof = origin[S], origin[DOF]
+    own = spans[int(origin[SPANS])]
+    best = _best_log_odds(origin, law)
     for panel in range(int(origin[START]), int(origin[END])):
-        low, high = _cut(origin, panels, panel), _cut(origin, panels, panel + 1)
+        low = _cut(origin, panels, panel)
+        high = _cut(origin, panels, panel + 1)
         for span in range(own.shape[0]):
             start = max(low, own[span, 0])
             width = min(high, own[span, 1]) - start
@@ -169,13 +173,16 @@ def deviation_step(
 def _mean_arrays(origins: Floats, law: Floats, panels: Floats, *rest: Floats) -> None:
     taps, tops = rest[-1], rows.bounds(origins[:, START])
     chances = (weigh(law, origins[:, S], origins[:, SEEN])[0] * origins[:, CHANCE] * origins[:, STEP]).T
-    stages, (weights, reached) = origins[tops[:-1]], np.empty((2, *taps.shape[:2]))
-    shifts, panel = stages[:, STEP, None] * np.arange(taps.shape[1]), np.empty(weights.shape, np.intp)
+    stages = origins[tops[:-1]]
+    weights, reached = np.empty((2, *taps.shape[:2]))
+    shifts = stages[:, STEP, None] * np.arange(taps.shape[1])
+    panel = np.empty(weights.shape, np.intp)
     densities = np.exp(kernels.log_normal_step(shifts[:, None], 1.0, law[:, VARIANCE, None]))
     densities[..., 0] /= 2
     for i, (start, end) in enumerate(stages[:, START : END + 1].astype(np.intp).tolist()):
         own = slice(tops[i], tops[i + 1])
-        weights[own], reached[own] = chances[own] @ densities[i], origins[own, S, None] + shifts[i] ** 2
+        weights[own] = chances[own] @ densities[i]
+        reached[own] = origins[own, S, None] + shifts[i] ** 2
         panel[own] = start + panels[start + 1 : end, LOW].searchsorted(reached[own])
     # A constant panel's one node is at its start, where the others' basis functions are 0.
     reached[(panels[:, FIRST] == panels[:, LAST]).take(panel)] = -np.inf
@@ -194,7 +201,9 @@ def mean_step(
     """
     weight = scratch(GAUSS)
     origin, total, largest = origins[row], 0.0, law[law.shape[0] - 1, VARIANCE]
-    panel, step, count = int(origin[START]), origin[STEP], int(origin[RADIUS]) + 1
+    panel = int(origin[START])
+    step = origin[STEP]
+    count = int(origin[RADIUS]) + 1
     best = _best_log_odds(origin, law)
     for g in lanes(0, law.shape[0]):
         total += math.exp(_log_odds(origin, law, g) - best)
@@ -214,7 +223,8 @@ def mean_step(
             reached = origin[S] + (offset * step) * (offset * step)
             while panel + 1 < origin[END] and reached > panels[panel + 1, LOW]:
                 panel += 1
-            place, constant = _place(panels, panel, reached), panels[panel, FIRST] == panels[panel, LAST]
+            place = _place(panels, panel, reached)
+            constant = panels[panel, FIRST] == panels[panel, LAST]
             for node in lanes(0, NODES):
                 taps[row, offset, node] = chance * (
                     1.0 * (node == 0) if constant else _basis(to_powers, node, place)

@@ -36,7 +36,9 @@ def across_gaps(
         return _of_two_atoms(mixture, schedule, k.repeat(knots.shape[1]), knots.ravel()).reshape(knots.shape)
 
     # Other atoms may take over within a few β of an end.
-    (low, high), unit, gap = q[..., None], mixture.variances[0], np.arange(len(k))[:, None]
+    low, high = q[..., None]
+    unit = mixture.variances[0]
+    gap = np.arange(len(k))[:, None]
     offsets = unit * np.sinh(np.arcsinh((high - low) / (2 * unit)) * np.linspace(0, 1, KNOTS, endpoint=False))
     knots = np.hstack([low + offsets, (low + high) / 2, high - offsets[:, ::-1]])
     estimates = estimated(knots)
@@ -46,7 +48,8 @@ def across_gaps(
             more = np.linspace(knots[gap, steepest], knots[gap, steepest + 1], 9, axis=2)[..., 1:-1].reshape(
                 len(k), -1
             )
-            knots, estimates = np.hstack([knots, more]), np.hstack([estimates, estimated(more)])
+            knots = np.hstack([knots, more])
+            estimates = np.hstack([estimates, estimated(more)])
             order = knots.argsort()
             knots, estimates = knots[gap, order], estimates[gap, order]
     at_ends = estimates[:, [0, -1]].T[..., None]
@@ -81,7 +84,9 @@ def _on_equal_batches(z: Floats, left: Floats) -> Floats:
 
 def _no_deeper(bar: Floats, later: Floats, z: Floats, left: Floats) -> Floats:
     """After the batch, going on gains at most g₁ − g₂·e^later an item, and the mean of that must repay it."""
-    low, high, erfc = bar, np.zeros(len(bar)), np.vectorize(math.erfc)
+    low = bar
+    high = np.zeros(len(bar))
+    erfc = np.vectorize(math.erfc)
     for _ in range(BISECTIONS):
         middle = (low + high) / 2
         good, bad = erfc(((later - middle) / z + np.outer([-0.5, 0.5], z)) / math.sqrt(2)) / 2

@@ -60,7 +60,8 @@ def find_crossing(
     """The future is in the units of the `later` crossing. Where the losses never cross, it is at a limit."""
     limit, unit, terms = grading[LIMIT], later[LOG_UNIT], terms_of(remainder)
     low, high, known_low, known_high = -limit, limit, False, False
-    w, before, saved, stopping, paying = min(max(later[THRESHOLD], low), high), math.nan, 0.0, 0.0, 0.0
+    w = min(max(later[THRESHOLD], low), high)
+    before, saved, stopping, paying = math.nan, 0.0, 0.0, 0.0
     for step in range(MOST_STEPS):
         ahead = value_at(edges, future, w)
         saving = -batch[0] * w - ahead
@@ -150,11 +151,13 @@ def lesser_loss(
         going_on = low >= crossing[THRESHOLD]
         factor = math.exp(min(later[LOG_UNIT] - unit, LARGEST_EXPONENT))
         for i in lanes(0, NODES):
-            w[i], values[i] = low + (high - low) * (rules[PLACES, i] + 1) / 2, 0.0
+            w[i] = low + (high - low) * (rules[PLACES, i] + 1) / 2
+            values[i] = 0.0
             if going_on:
                 values[i] = factor * value_at(edges, future, w[i]) + (0.0 if len(z) else batch[0] * w[i])
         for atom in range(len(stop) if going_on else 0, len(z) if going_on else len(stop)):
-            log, slope = (batch[atom - len(stop)] if going_on else stop[atom]) - unit, z[atom]
+            log = (batch[atom - len(stop)] if going_on else stop[atom]) - unit
+            slope = z[atom]
             for i in lanes(0, NODES):
                 values[i] += math.exp(
                     min(log + log_mean_tilt(slope * w[i], n, remainder, TERMS), LARGEST_EXPONENT)

@@ -59,11 +59,14 @@ class RatioForward:
         beta: Floats,
     ) -> None:
         self.arithmetic, self.schedule, self.good = arithmetic, schedule, alpha > 0
-        t, n, send = np.array(schedule.elapsed[1:]), np.array(schedule.used[1:]), arithmetic.to_device
+        t = np.array(schedule.elapsed[1:])
+        n = np.array(schedule.used[1:])
+        send = arithmetic.to_device
         remainders = np.array(list(map(remainder, schedule.used[1:])))
         loss = float(np.abs(alpha).max())
         self.floor = resolution.floor(len(schedule), loss) + loss * inexactness(remainders)
-        self._effects, self._remainders = send(alpha / np.sqrt(beta)), send(remainders)
+        self._effects = send(alpha / np.sqrt(beta))
+        self._remainders = send(remainders)
         self._transform = send(chebyshev(NODES)[1].T)
 
         # At a deep threshold, few paths at α = 0 stand for many at another effect.
@@ -101,11 +104,13 @@ class RatioForward:
         self._nodes = self.arithmetic.to_device(nodes.reshape(len(own), -1))
 
     def push(self, k: int, kept: Masses | None) -> tuple[Masses, Array]:
-        arithmetic, mesh, (between, own) = self.arithmetic, self.mesh, self._edges[2 * k - 2 : 2 * k]
+        arithmetic, mesh = self.arithmetic, self.mesh
+        between, own = self._edges[2 * k - 2 : 2 * k]
         kept = kept or Masses(arithmetic.zeros(2), arithmetic.zeros(NODES) + 1 / NODES)
         if mesh.chain.has_deviations[k - 1]:
             kept = Masses(between[:-1], self._moved(mesh.deviations[k - 1, :], kept, between))
-        masses, stopping = self._moved(mesh.means[k - 1, :], kept, own), self._stopping[k - 1]
+        masses = self._moved(mesh.means[k - 1, :], kept, own)
+        stopping = self._stopping[k - 1]
         stage = self.schedule.elapsed[k], float(self.schedule.used[k]), self._remainders[k - 1, :]
         paths = self._nodes[k - 1, : masses.shape[0]], masses, stopping * NODES
         chances = arithmetic.empty(len(self.good))
@@ -164,7 +169,8 @@ def weigh_paths(
 ) -> None:
     """Over the first `stopping` nodes for a positive effect, and over the rest for any other."""
     effect, total = effects[point], 0.0
-    tilt, slope = kernels.log_tilt(0.0, t, effect, 1.0), kernels.laplace_argument(1.0, n, effect)
+    tilt = kernels.log_tilt(0.0, t, effect, 1.0)
+    slope = kernels.laplace_argument(1.0, n, effect)
     for i in lanes(0 if effect > 0 else stopping, stopping if effect > 0 else len(w)):
         log = tilt + log_mean_tilt(slope * w[i], n, remainder, TERMS)
         total += masses[i] * math.exp(min(log, LARGEST_EXPONENT))

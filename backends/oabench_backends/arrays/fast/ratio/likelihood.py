@@ -27,7 +27,8 @@ def remainder(n: int) -> Floats:
     places, transform = chebyshev(TERMS)
     place = np.append(0, places)[:, None]  # the first is for z = 0
     gaussian = (1 + place) / 2  # the part of the curvature at the peak that comes from exp(−χ²/2)
-    sd, (nodes, weights) = np.sqrt((1 - gaussian) / n), gauss(64)
+    sd = np.sqrt((1 - gaussian) / n)
+    nodes, weights = gauss(64)
     low = np.maximum(-GAUSSIAN_REACH * sd, -1)
     high = np.minimum(GAUSSIAN_REACH * sd / np.sqrt(gaussian), GAUSSIAN_REACH * sd + EXPONENTIAL_REACH / n)
     d = low + (high - low) * nodes

@@ -80,7 +80,8 @@ def places_in(arithmetic: Arithmetic, edges: Array, w: Array, middles: Array) ->
     """The panel of each of `middles`, and the places in it of the same column of `w`."""
     xp = arithmetic.xp
     panel = xp.searchsorted(edges[1:-1], middles)
-    centres, scales = (edges[1:] + edges[:-1]) / 2, 2 / (edges[1:] - edges[:-1] + 1e-300)
+    centres = (edges[1:] + edges[:-1]) / 2
+    scales = 2 / (edges[1:] - edges[:-1] + 1e-300)
     return panel, xp.minimum(xp.maximum((w - xp.take(centres, panel)) * xp.take(scales, panel), -1.0), 1.0)
 
 
@@ -140,9 +141,11 @@ def lay_out(
     for at in range(0, len(singularities), 3):
         if singularities[at + WEIGHT] == 0:
             break
-        place, width = singularities[at + PLACE], FIRST_WIDTH * finest / 2
+        place = singularities[at + PLACE]
+        width = FIRST_WIDTH * finest / 2
         layers = _layers(singularities[at + ORDER] + grading[SMOOTHING], singularities[at + WEIGHT], least)
-        room, outwards = limit - abs(place), math.copysign(1.0, place)
+        room = limit - abs(place)
+        outwards = math.copysign(1.0, place)
         if room > 0 and layers > 0:
             count = _insert(edges, count, place)
             for layer in range(1, layers):
@@ -169,11 +172,13 @@ def carry_singularities(
     """What the mean's step leaves of a stage's singularities, and of one of this `order` at its threshold."""
     count, threshold = 0, crossing[THRESHOLD]
     for at in range(-3, len(later), 3):
-        place, power, weight = threshold, order, 1.0 if abs(threshold) < grading[LIMIT] else 0.0
+        place, power = threshold, order
+        weight = 1.0 if abs(threshold) < grading[LIMIT] else 0.0
         if at >= 0:
             if later[at + WEIGHT] == 0:
                 break
-            place, power = later[at + PLACE], later[at + ORDER] + grading[SMOOTHING]
+            place = later[at + PLACE]
+            power = later[at + ORDER] + grading[SMOOTHING]
             weight = later[at + WEIGHT] if place > threshold else 0.0
         if abs(place) > sd and weight > 0 and count < len(out):
             cosine = math.sqrt(1 - (sd / place) ** 2)

@@ -59,9 +59,11 @@ class EffectModel:
         effects, weights = np.array(sorted((atom for atom in atoms if atom[0] * atom[1]), reverse=True)).T
         stakes = kernels.stop_loss(effects, weights) + kernels.batch_loss(effects, weights)
         good = int(np.count_nonzero(effects > 0))
-        self.chain, self.loss = null_chain(schedule, tail), float(stakes.sum())
+        self.chain = null_chain(schedule, tail)
+        self.loss = float(stakes.sum())
         self.z, tilts, self.remainders = likelihoods(schedule, effects)
-        logs, factors = np.log(stakes) + tilts, np.log(schedule.loss_weights)
+        logs = np.log(stakes) + tilts
+        factors = np.log(schedule.loss_weights)
         self.weights = logs[:, :good] + factors[:, :1], logs[:, good:] + factors[:, 1:]
 
     def risk(self, weights: Floats, future: float) -> float:

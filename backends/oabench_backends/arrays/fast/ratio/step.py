@@ -137,9 +137,11 @@ def _integrate(w: float, step: Floats1, rules: Floats2, edges: Floats1, table: F
         while start < stop:
             low, high, end, onward = edges[panel], edges[panel + 1], stop, 0
             if after > high and edges[panel + 2] < math.inf:
-                end, onward = min(max(_angle_to(w, sd, high, True), start), stop), 1
+                end = min(max(_angle_to(w, sd, high, True), start), stop)
+                onward = 1
             elif after < low and panel > 0:
-                end, onward = min(max(_angle_to(w, sd, low, False), start), stop), -1
+                end = min(max(_angle_to(w, sd, low, False), start), stop)
+                onward = -1
             middle, scale = (low + high) / 2, 2 / (high - low + 1e-300)
             for i in range(NODES):
                 eta = start + (end - start) * rules[ABSCISSAE, i]
