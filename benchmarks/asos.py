@@ -52,7 +52,8 @@ def final_z(series: Series) -> float:
 def true_effects(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Effects in standard errors, and their posterior for each z, under their likeliest distribution."""
     effects = np.arange(math.floor(z.min()), math.ceil(z.max()) + 0.1, 0.1)
-    likelihood, weights = np.exp(-0.5 * (z[:, None] - effects) ** 2), np.ones(len(effects))
+    likelihood = np.exp(-0.5 * (z[:, None] - effects) ** 2)
+    weights = np.ones(len(effects))
     for _ in range(5000):  # expectation-maximisation
         posterior = likelihood * weights / (likelihood @ weights)[:, None]
         weights = posterior.mean(axis=0)
@@ -71,10 +72,8 @@ def mean_regrets(effects: np.ndarray, weights: np.ndarray, horizon: float) -> di
     alpha = 2 * math.sqrt(horizon) * effects
     plans = rules(horizon, alpha, weights)
     found = {name: float(profile_of(plan, alpha).regret @ weights) for name, plan in plans.items()}
-    plan, prior = (
-        plans["the plan"],
-        oa.Atoms([(a, 1, w / weights.sum()) for a, w in zip(alpha, weights, strict=True)]),
-    )
+    plan = plans["the plan"]
+    prior = oa.Atoms([(a, 1, w / weights.sum()) for a, w in zip(alpha, weights, strict=True)])
     bayes = oa.solve(evolve(problem_of(plan.sizes, plan.splits, 1), prior=prior))
     return found | {"the Bayes rule for these effects": float(bayes.risk)}
 
@@ -92,7 +91,8 @@ def replay(plan: oa.ControlPlan, series: Series) -> tuple[bool, float]:
 def report(experiments: list[Series]) -> str:
     z = np.array(list(map(final_z, experiments)))
     effects, posterior = true_effects(z)
-    weights, alpha = posterior.mean(axis=0), 2 * math.sqrt(REPLAYED) * effects
+    weights = posterior.mean(axis=0)
+    alpha = 2 * math.sqrt(REPLAYED) * effects
     columns = {f"horizon {h:g}": mean_regrets(z, np.full(len(z), 1 / len(z)), h) for h in HORIZONS}
     columns[f"{REPLAYED}, less noise"] = mean_regrets(effects, weights, REPLAYED)
     replayed, counts = columns.setdefault(f"{REPLAYED}, replayed", {}), {}

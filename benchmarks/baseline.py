@@ -14,7 +14,8 @@ BATCHES, PACKETS = 12, 5
 ITEMS = BATCHES * PACKETS
 PRIOR = ((3.5, 0.16), (-5.0, 0.84))  # α and its weight; D = 1
 X_STEP = 0.15
-INCOMES, SQUARES = X_STEP * np.arange(-120, 121), np.arange(0.5, 121)
+INCOMES = X_STEP * np.arange(-120, 121)
+SQUARES = np.arange(0.5, 121)
 CONSTANT = 1 / (math.sqrt(2**PACKETS * PACKETS * math.pi) * math.gamma((PACKETS - 1) / 2))  # C(M2) in (17)
 
 

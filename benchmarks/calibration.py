@@ -43,7 +43,8 @@ def schedule(rng: Rng, most_batches: int, single: bool = False) -> list[int]:
 
     If `single`, they are scaled down to start with one.
     """
-    batches, first = int(log_uniform(rng, 2, most_batches + 1)), log_uniform(rng, 2, rng.choice([12, 1000]))
+    batches = int(log_uniform(rng, 2, most_batches + 1))
+    first = log_uniform(rng, 2, rng.choice([12, 1000]))
     last = first if rng.random() < 0.6 else log_uniform(rng, first, 1000)
     sizes = np.geomspace(first, last, batches).astype(int).clip(2)
     return (sizes // sizes[0] if single else sizes).tolist()
@@ -83,7 +84,8 @@ PRIORS: dict[str, Callable[[Rng], Any]] = {
 
 
 def solve_trial(seed: int, single: bool = False) -> Trial:
-    rng, kind = np.random.default_rng([0, seed]), list(PRIORS)[seed % len(PRIORS)]
+    rng = np.random.default_rng([0, seed])
+    kind = list(PRIORS)[seed % len(PRIORS)]
     problem = oa.Problem(packets=schedule(rng, 50, single), prior=PRIORS[kind](rng), first_batch="forced")
 
     def risk(tolerance: float, judging: bool) -> tuple[float, float]:
@@ -97,10 +99,14 @@ def awkward_trial(seed: int, single: bool = False) -> Trial:
     """Where convergence is slow, or the first meshes say little."""
     rng = np.random.default_rng([2, seed])
     if seed % 4:
-        kind, packets, prior = "uneven batches", uneven_schedule(rng), atoms(rng, rng.choice([7, 7, 100]))
+        kind = "uneven batches"
+        packets = uneven_schedule(rng)
+        prior = atoms(rng, rng.choice([7, 7, 100]))
     else:
         ratio = 1 + log_uniform(rng, rng.choice([1e-3, 1e-14]), 0.05)
-        kind, packets, prior = "nearly equal variances", schedule(rng, 50), atoms(rng, ratio)
+        kind = "nearly equal variances"
+        packets = schedule(rng, 50)
+        prior = atoms(rng, ratio)
     problem = oa.Problem(packets=[1] * single + packets, prior=prior, first_batch="forced")
 
     def risk(tolerance: float, _judging: bool) -> tuple[float, float]:
@@ -132,7 +138,8 @@ class Drawn(NamedTuple):
 
     def regret_of_two_batches(self, problem: oa.Problem, alpha: float, beta: float) -> tuple[float, float]:
         t, n = problem.schedule.elapsed[1], problem.sizes[0]
-        law, sd = stats.chi(n - 1, scale=math.sqrt(beta)), math.sqrt(beta + self.softness**2)
+        law = stats.chi(n - 1, scale=math.sqrt(beta))
+        sd = math.sqrt(beta + self.softness**2)
         low, high = law.ppf(1e-15), law.isf(1e-15)
         going_on, error = integrate.quad(
             lambda root: (
@@ -149,11 +156,9 @@ class Drawn(NamedTuple):
 
 
 def function(rng: Rng, kind: str) -> Drawn:
-    (low, high), place, slope = (
-        rng.uniform(-1.5, 1, 2),
-        rng.uniform(0.3, 1.2),
-        rng.choice([-1, 1]) * log_uniform(rng, 3, 100),
-    )
+    low, high = rng.uniform(-1.5, 1, 2)
+    place = rng.uniform(0.3, 1.2)
+    slope = rng.choice([-1, 1]) * log_uniform(rng, 3, 100)
     match kind:
         case "steep":
             return Drawn(lambda variance: low + slope * (variance - place), place)
@@ -170,16 +175,17 @@ RULES = ("saved", "steep", "jump in x", "jump in s", "randomised")
 
 
 def regret_trial(seed: int, single: bool = False) -> Trial:
-    rng, kind = np.random.default_rng([1, seed]), RULES[seed % len(RULES)]
+    rng = np.random.default_rng([1, seed])
+    kind = RULES[seed % len(RULES)]
     problem = oa.Problem(
         packets=schedule(rng, 12, single), prior=atoms(rng, rng.choice([10, 1000])), first_batch="forced"
     )
-    alpha, beta, drawn = rng.uniform(-5, 5), log_uniform(rng, 0.3, 1.3), function(rng, kind)
+    alpha = rng.uniform(-5, 5)
+    beta = log_uniform(rng, 0.3, 1.3)
+    drawn = function(rng, kind)
     if kind == "saved":
-        rule, beta = (
-            oa.Rule.from_dict(oa.solve(problem).rule.to_dict()),
-            beta * rng.choice(problem.prior.atoms)[1],
-        )
+        rule = oa.Rule.from_dict(oa.solve(problem).rule.to_dict())
+        beta = beta * rng.choice(problem.prior.atoms)[1]
     else:
         rule = drawn.rule(problem)
 

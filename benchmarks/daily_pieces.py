@@ -72,7 +72,8 @@ def _against_baseline(plan: oa.Plan, met: Sequence[Check], first: int) -> tuple[
     """Gains, their whole losses, and the items that a better and a worse challenger lose for sure."""
     assert plan.sd
     counts = np.array([end.items for end in met])
-    sizes, gains = np.diff([0, *counts, plan.items]).tolist(), EFFECTS * plan.sd / math.sqrt(plan.items)
+    sizes = np.diff([0, *counts, plan.items]).tolist()
+    gains = EFFECTS * plan.sd / math.sqrt(plan.items)
     if plan.kind == "binary":
         rates = np.clip(plan.break_even + plan.sign * gains, 0, 1)
         gains = plan.sign * (rates - plan.break_even)
@@ -97,7 +98,8 @@ def limits_met(plan: oa.Plan, met: Sequence[Check]) -> Iterator[int]:
 
 def _with_control(plan: oa.ControlPlan, met: Sequence[Check], first: int) -> tuple[Any, ...]:
     counts = [0, *(end.items for end in met)]
-    sizes, splits = np.diff([*counts, plan.items]), np.array(list(map(plan.split_after, counts[:-1])))
+    sizes = np.diff([*counts, plan.items])
+    splits = np.array(list(map(plan.split_after, counts[:-1])))
     feet, tops = np.transpose([plan.cutoffs(look, n) if look else (HARM, math.inf) for n, look, _ in met])
     problem = problem_of(sizes.tolist(), splits.tolist(), 1 + int(np.isfinite(tops).argmax()))
     tops[problem.ship_from - 1 :] = np.minimum(tops[problem.ship_from - 1 :], 40)
@@ -110,7 +112,8 @@ def _with_control(plan: oa.ControlPlan, met: Sequence[Check], first: int) -> tup
 
 def random_plan(kind: str, rng: np.random.Generator) -> Plan:
     """Equal batches, even looks over a part of the items, or looks that grow from a small one."""
-    items, looks = 1000 * round(10 ** rng.uniform(1, 3)), int(rng.choice([1, 2, 3, 3, 4, 5, 9, 19]))
+    items = 1000 * round(10 ** rng.uniform(1, 3))
+    looks = int(rng.choice([1, 2, 3, 3, 4, 5, 9, 19]))
     shares = [
         np.arange(1, looks + 1) / (looks + 1),
         np.arange(1, looks + 1) / looks * rng.uniform(0.1, 0.5),

@@ -89,7 +89,8 @@ def main(part: Annotated[str, typer.Argument(help="A part of a job's name.")] = 
     subprocess.run([sys.executable, "-m", "pytest", "-m", "gpu"], check=True)
     rows = []
     for name, job in jobs.items():
-        (slow, value), (quick, found) = known[name], timed(job, device)
+        slow, value = known[name]
+        quick, found = timed(job, device)
         rows.append((name, slow, quick, slow / quick, TARGET, abs(found / value - 1)))
     print_table(("job", "NumPy, s", "CuPy, s", "speed-up", "target", "relative difference"), rows)
 

@@ -40,8 +40,11 @@ CASES = [
 
 def numpy_ucb1() -> float:
     """All runs at once. It saves time by giving ties to the first arm."""
-    rng, means, rows = np.random.default_rng(1), np.array(ARMS), np.arange(RUNS)
-    plays, totals = np.ones((RUNS, len(ARMS))), 1.0 * (rng.random((RUNS, len(ARMS))) < means)
+    rng = np.random.default_rng(1)
+    means = np.array(ARMS)
+    rows = np.arange(RUNS)
+    plays = np.ones((RUNS, len(ARMS)))
+    totals = 1.0 * (rng.random((RUNS, len(ARMS))) < means)
     for n in range(len(ARMS), PLAYS):
         arm = (totals / plays + np.sqrt(2 * np.log(n) / plays)).argmax(axis=1)
         plays[rows, arm] += 1
@@ -53,7 +56,10 @@ def river_ucb1() -> float:
     """One run: river's speed per play does not depend on the number of runs."""
     from river import bandit
 
-    policy, rng, names, regret = bandit.UCB(delta=1, seed=1), Random(2), list(range(len(ARMS))), 0.0
+    policy = bandit.UCB(delta=1, seed=1)
+    rng = Random(2)
+    names = list(range(len(ARMS)))
+    regret = 0.0
     for _ in range(PLAYS):
         arm = policy.pull(names)
         policy.update(arm, float(rng.random() < ARMS[arm]))

@@ -13,7 +13,8 @@ _UNCLOSED = "a cell runs on over the lines below. Is a quotation mark left open?
 
 def quick_checks(selection: Selection) -> tuple[Check, Check]:
     """Whether a row is broken, and whether it needs a closer look if it is chosen."""
-    table, units = selection.table, [check.condition for check in selection.unnamed_units]
+    table = selection.table
+    units = [check.condition for check in selection.unnamed_units]
     unusual = [selection.mended, *(f"not ({number.allowed})" for number in selection.numbers), *units]
     return Check(f"{table.unclosed} or {table.ragged}"), Check(" or ".join(unusual))
 
@@ -68,7 +69,8 @@ def _first(check: Check, groups: Iterable[Group]) -> int | None:
 
 def _raggedness(table: Table, row: int) -> str:
     [(*cells, _)] = table.query(f"from {table.rows} where row = {row} limit 1")
-    found, expected = len(cells) - cells.count(None), len(table.header)
+    found = len(cells) - cells.count(None)
+    expected = len(table.header)
     remedy = (
         "Quote any cell that holds the separator, as 1,5 does" if found > expected else "Mend or delete it"
     )

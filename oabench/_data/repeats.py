@@ -100,7 +100,8 @@ def _grow_as_totals(counts: list[int], expected: Sequence[int], in_table: bool) 
     distinct = sorted(set(counts))
     if counts != sorted(counts) or len(distinct) < min(len(counts), 4):
         return False
-    as_sizes, as_totals = _misfit(counts, expected), _misfit(counts, list(accumulate(expected)))
+    as_sizes = _misfit(counts, expected)
+    as_totals = _misfit(counts, list(accumulate(expected)))
     if min(as_sizes, as_totals) < 1:
         return as_totals < (as_sizes / 2 if as_sizes < 1 else 1)
     # A program that lists its batches is more likely to mean it than an export is, so that takes more.

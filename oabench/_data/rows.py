@@ -90,7 +90,8 @@ def _batches(selection: Selection, chosen: list[Group]) -> list[list[Group]]:
 
 
 def _provenance(selection: Selection, groups: Sequence[Group]) -> dict[str, Any]:
-    missing, mended = selection.numbers[0].missing, sum(group.mended for group in groups)
+    missing = selection.numbers[0].missing
+    mended = sum(group.mended for group in groups)
     return {
         "source": selection.table.name,
         "missing": missing,

@@ -17,7 +17,8 @@ _LAST_LINES = "\n" * 8
 
 def text_table(file: IO[str], name: str, columns: Collection[str], decimal: str | None) -> Table:
     """DuckDB reads a copy from the header on, with one encoding and one kind of line end."""
-    top, scratch = file.read(BLOCK) + file.readline(BLOCK), Scratch()
+    top = file.read(BLOCK) + file.readline(BLOCK)
+    scratch = Scratch()
     if "\0" in top.partition("\n")[0]:
         raise InputError(f"{name} is not UTF-8 text. Save it as CSV in UTF-8.")
     start, header_cells, separator = find_layout(top, name, columns, decimal, scratch.folder)

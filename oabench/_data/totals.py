@@ -20,7 +20,8 @@ _FOOTER = rf"{_SUM}|(average|mean):?"
 
 def refuse_totals(selection: Selection, chosen: Sequence[Group]) -> None:
     table, number = selection.table, selection.numbers[0]
-    within, n = selection.within([group.key for group in chosen]), sum(group.n for group in chosen)
+    within = selection.within([group.key for group in chosen])
+    n = sum(group.n for group in chosen)
     if table.lines and re.search(rf"\b({_FOOTER})\b", table.lines.tail, re.IGNORECASE):
         [(last, is_chosen)] = table.query(
             f"select row, {within} from {selection.rows()} order by row desc limit 1"
@@ -41,7 +42,8 @@ def refuse_totals(selection: Selection, chosen: Sequence[Group]) -> None:
     footers = ending[: ending.index(value)] if value in ending else []
     if not (is_sum or _is_close(value, total - value - sum(footers))):
         return
-    cells, neighbour = table.cells(row), table.cells(row - 1 or 2)
+    cells = table.cells(row)
+    neighbour = table.cells(row - 1 or 2)
     differs = [_form(cell) < _form(other) for cell, other in zip(cells, neighbour, strict=False)]
     is_set_off = any(differs) and (not cells[0] or (row in (first, last) and terms > 1))
     is_long = terms - len(footers) >= FEWEST_TERMS and number.name != "n"  # batches may well double in size

@@ -21,7 +21,8 @@ SLIGHT_STAKES = 0.01  # of the largest
 def rough_game(problem: Problem, backend: str) -> Game:
     """Its rule may lack some of the problem's looks."""
     problem = _without_slivers(problem)
-    solver, reach = Solver.of(Settings(backend=backend, tolerance=WIDTH), problem.units), _reach(problem)
+    solver = Solver.of(Settings(backend=backend, tolerance=WIDTH), problem.units)
+    reach = _reach(problem)
     oracle = Oracle(solver, problem.schedule, forced=True, avoidable=True, scale_free=False)
     rough_search(bracket := Bracket(oracle, Region((-reach, reach)), WIDTH), RELATIVE_WIDTH)
     return game_of(problem, bracket, income=1.0)

@@ -54,7 +54,8 @@ class Shape:
 
     def batches(self, sizes: Sequence[int], paths: int) -> Iterator[Moments]:
         """For each size in turn, a batch of such items on each of the `paths`."""
-        rng, draws = np.random.default_rng(0), min(paths, DRAWS * paths // len(set(sizes)) + FEWEST_DRAWS)
+        rng = np.random.default_rng(0)
+        draws = min(paths, DRAWS * paths // len(set(sizes)) + FEWEST_DRAWS)
 
         @cache
         def pool(size: int) -> tuple[Moments, Floats]:

@@ -94,12 +94,8 @@ def _on_both_axes(bracket: Bracket) -> None:
 
 def _simple_rules(largest: Bracket, found: Guess) -> Iterator[Candidate]:
     """Rules for all variances that come from the game at the largest, each made only when it is asked for."""
-    oracle, region, tolerance, variance = (
-        largest.oracle,
-        largest.region,
-        largest.tolerance,
-        found.prior.beta[0],
-    )
+    oracle, region, tolerance = largest.oracle, largest.region, largest.tolerance
+    variance = found.prior.beta[0]
     yield largest.rule
 
     # Shrinking tilts the criterion a little, so the atoms are levelled again.

@@ -43,7 +43,8 @@ def numbers(key: str, text: str) -> list[float]:
             f"{key} cannot be {text!r}. Give numbers with commas between them, "
             f"or LOW:HIGH:COUNT for at most {MOST_VALUES:,}."
         )
-    first, step = Fraction(str(low)), (Fraction(str(high)) - Fraction(str(low))) / max(int(count) - 1, 1)
+    first = Fraction(str(low))
+    step = (Fraction(str(high)) - Fraction(str(low))) / max(int(count) - 1, 1)
     return [float(first + i * step) for i in range(int(count))]
 
 

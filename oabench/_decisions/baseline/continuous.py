@@ -42,7 +42,8 @@ def continuous_chances(plan: BaselineDesign, alpha: Floats) -> Floats:
 
 
 def _solved(rule: Rule, alpha: Floats, sd: float) -> Floats:
-    mean, variance = sd * float(rule.units.mean), sd**2 * float(rule.units.variance)
+    mean = sd * float(rule.units.mean)
+    variance = sd**2 * float(rule.units.variance)
     chances = profile(rule, alpha * mean, variance, backend="auto", tolerance=TOLERANCE).stop_chance
     assert chances is not None
     return chances[:, 1:]
@@ -63,13 +64,15 @@ def _by_trial(plan: BaselineDesign, alpha: Floats, paths: int) -> Floats:
     unit = plan.sd or 1.0
     true_means = plan.break_even + plan.sign * alpha * unit / math.sqrt(plan.items)
     true_sds = unit * (np.maximum(true_means, 0) / plan.baseline if plan.scales else np.ones(len(alpha)))
-    alive, chances = [slice(None)] * len(alpha), np.zeros((len(alpha), len(plan.looks)))
+    alive = [slice(None)] * len(alpha)
+    chances = np.zeros((len(alpha), len(plan.looks)))
     for look, (n, mean, sd) in enumerate(_paths(plan, paths), start=1):
         numbers = np.arange(len(mean))
         for k, (true_mean, true_sd) in enumerate(zip(true_means, true_sds, strict=True)):
             going = numbers[alive[k]]
             stops = plan.stops(look, n, true_mean + true_sd * mean[going], true_sd * sd[going])
-            alive[k], chances[k, look - 1] = going[~stops], stops.sum() / len(mean)
+            alive[k] = going[~stops]
+            chances[k, look - 1] = stops.sum() / len(mean)
     return chances
 
 

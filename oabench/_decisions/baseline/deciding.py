@@ -104,7 +104,8 @@ def _path(
             threshold, stops = plan.threshold(look, n, sd), plan.stops(look, n, mean, sd)
             if limits:
                 limit = limits.limit(look, n)
-                threshold, stops = limit / n, plan.sign * (round(mean * n) - limit) < 0
+                threshold = limit / n
+                stops = plan.sign * (round(mean * n) - limit) < 0
             if is_due or stops:
                 taken, steps[-1] = look, evolve(step, look=look, threshold=threshold)
             if stops:

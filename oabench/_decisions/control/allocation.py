@@ -79,7 +79,8 @@ def _differ(first: Allocation, second: Allocation) -> bool:
 
 def check_one_split(plan: ControlDesign, batch: Allocation, name: str) -> None:
     """A batch may run past a look at the split that it began with, but must not follow the ramp on."""
-    first, last = plan.latest_look(batch.start), min(plan.latest_look(batch.end), len(plan.splits) - 1)
+    first = plan.latest_look(batch.start)
+    last = min(plan.latest_look(batch.end), len(plan.splits) - 1)
     edges = [batch.start, *plan.looks[first:last], math.inf]
     spanned = [
         (plan.splits[k], size, size >= MOSTLY * plan.sizes[k])

@@ -196,7 +196,8 @@ def _resampled(
 ) -> dict[str, Any]:
     """For designs with the same batches, and each run: the look that ships, or minus the look that stops."""
     first = next(iter(designs.values()))
-    sums, ends = np.zeros(()), dict.fromkeys(designs, np.zeros(1, int))
+    sums = np.zeros(())
+    ends = dict.fromkeys(designs, np.zeros(1, int))
     for look, sizes in enumerate(tracked(first.arm_sizes, "Looks"), start=1):
         arms = [draw(size).items for draw, size in zip(draws, sizes, strict=True)]
         sums = sums + terms(first, arms[0], arms[1], scale)
@@ -220,7 +221,8 @@ def _in_order(rival: ControlDesign, trial: Trial) -> tuple[str, int]:
 def _strategy(
     name: str, plan: ControlDesign, gain: float, ends: Any, in_order: tuple[str, int]
 ) -> ControlStrategy:
-    tested, served = np.array(plan.looks)[abs(ends) - 1], plan.served(abs(ends), ends > 0)
+    tested = np.array(plan.looks)[abs(ends) - 1]
+    served = plan.served(abs(ends), ends > 0)
     return ControlStrategy(
         name=name,
         **strategy_fields(

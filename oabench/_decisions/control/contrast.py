@@ -52,7 +52,9 @@ def terms(plan: ControlDesign, challenger: Moments, control: Moments, scale: flo
             for figure in (challenger.mean, control.mean, challenger.spread, control.spread)
         )
     n, d, is_thin = n1 + n0, m1 - m0, np.minimum(n1, n0) == 1
-    w, v1, v0 = n1 * n0 / n, s1**2 / np.maximum(n1 - 1, 1), s0**2 / np.maximum(n0 - 1, 1)
+    w = n1 * n0 / n
+    v1 = s1**2 / np.maximum(n1 - 1, 1)
+    v0 = s0**2 / np.maximum(n0 - 1, 1)
     second, third = _cumulants(plan, n1, n0, np.clip(challenger.mean, 0, 1), np.clip(control.mean, 0, 1))
     found = Terms(
         weight=w,
@@ -81,7 +83,8 @@ def terms(plan: ControlDesign, challenger: Moments, control: Moments, scale: flo
 
 def _is_binary(arm: Moments) -> Any:
     """Whether 0s and 1s give these moments, with either divisor of the variance."""
-    rate, squares = np.clip(arm.mean, 0, 1), np.minimum(arm.spread, _HUGE) ** 2
+    rate = np.clip(arm.mean, 0, 1)
+    squares = np.minimum(arm.spread, _HUGE) ** 2
     ones, variance = arm.n * rate, rate * (1 - rate)
     is_whole = (abs(arm.mean - rate) < 1e-12) & (abs(ones - np.rint(ones)) < 1e-6 + 1e-12 * ones)
     return is_whole & (abs(squares - arm.n * variance) <= variance * (1.01 + 1e-9 * arm.n) + 1e-9)
@@ -89,7 +92,9 @@ def _is_binary(arm: Moments) -> Any:
 
 def _cumulants(plan: ControlDesign, n1: Any, n0: Any, rate1: Any, rate0: Any) -> tuple[Any, Any]:
     """At the two rates that break even and have the stratum's count of 1s."""
-    shift, factor, n = plan.sign * plan.margin, 1 + plan.sign * plan.relative_margin, n1 + n0
+    shift = plan.sign * plan.margin
+    factor = 1 + plan.sign * plan.relative_margin
+    n = n1 + n0
     q0 = np.clip((n1 * (rate1 - shift) + n0 * rate0) / (n1 * max(factor, 0) + n0), 0, 1)
     q1 = np.clip(factor * q0 + shift, 0, 1)
     arms = [(n1, q1, n0 / n), (n0, q0, -factor * n1 / n)]

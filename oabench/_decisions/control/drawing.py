@@ -24,7 +24,8 @@ def draw(plan: ControlDesign, decision: ControlDecision | None, axes: Axes) -> N
     steps = [step for step in decision.path if step.z is not None] if decision else []
     taken = {step.look: step.items for step in steps}
     looks = np.array([taken.get(look, n) for look, n in enumerate(plan.looks, start=1)])
-    items, z = [step.items for step in steps], np.array([step.z for step in steps], float)
+    items = [step.items for step in steps]
+    z = np.array([step.z for step in steps], float)
     ships = looks[plan.ship_from - 1 :], plan.ship_above_z[plan.ship_from - 1 :]
     axes.axhline(0, color=NEUTRAL, lw=1, label="break-even")
     mark_looks(axes, *ships, SHIP, "ship above")

@@ -51,12 +51,14 @@ def _exact_tail(plan: ControlDesign, records: Floats) -> float:
     matters = sizes.all(axis=0) & (bad.sum(axis=0) > 0) & (bad.sum(axis=0) < sizes.sum(axis=0))
     least, chances = 0, np.ones(1)
     for n1, n0, count in zip(*sizes[:, matters], bad.sum(axis=0)[matters], strict=True):
-        mean, reach = count * n1 / (n1 + n0), 15 * math.sqrt(MANY_EVENTS)
+        mean = count * n1 / (n1 + n0)
+        reach = 15 * math.sqrt(MANY_EVENTS)
         k = np.arange(max(0, count - n0, math.floor(mean - reach)), min(count, n1, mean + reach))
         logs = np.cumsum([0, *np.log((count - k) * (n1 - k) / ((k + 1) * (n0 - count + k + 1)))])
         chances = np.convolve(chances, np.exp(logs - logs.max()))
         kept = np.flatnonzero(chances > 1e-30 * chances.max())
-        least, chances = least + int(k[0] + kept[0]), chances[kept[0] : kept[-1] + 1] / chances.sum()
+        least = least + int(k[0] + kept[0])
+        chances = chances[kept[0] : kept[-1] + 1] / chances.sum()
     return float(chances[max(int(bad[0, matters].sum()) - least, 0) :].sum())
 
 
@@ -107,8 +109,10 @@ class Levels:
 
     def add(self, batch: Moments) -> None:
         if batch.n:
-            level, noise = self.plan.sign * batch.mean, 2 * max(self.sd, batch.sd) / math.sqrt(batch.n)
-            self.worst, self.best = min(self.worst, level + noise), max(self.best, level - noise)
+            level = self.plan.sign * batch.mean
+            noise = 2 * max(self.sd, batch.sd) / math.sqrt(batch.n)
+            self.worst = min(self.worst, level + noise)
+            self.best = max(self.best, level - noise)
 
     def is_break(self, batch: Moments) -> bool:
         plan, level, allowed = self.plan, abs(self.worst), self.sd

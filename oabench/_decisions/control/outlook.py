@@ -89,7 +89,9 @@ def outlook_of(plan: ControlDesign) -> ControlOutlook:
 def _highest(places: Floats, losses: Floats) -> float:
     """The place of the maximum, by a parabola in the log of the loss around each local one."""
     logs = np.log(np.maximum(losses, 1e-3 * losses.max() + 1e-300))
-    before, here, after = np.append(logs[0], logs[:-1]), logs, np.append(logs[1:], logs[-1])
+    before = np.append(logs[0], logs[:-1])
+    here = logs
+    after = np.append(logs[1:], logs[-1])
     is_peak = (here > before) & (here > after)
     moves = np.where(is_peak, (after - before) / 2, 0) / np.where(is_peak, 2 * here - before - after, 1)
     best = (here + moves * (after - before) / 4).argmax()

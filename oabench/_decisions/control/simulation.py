@@ -36,7 +36,8 @@ def simulated_endings(plan: ControlDesign, means: Floats, runs: int) -> tuple[Fl
     draw = _drawing(plan, runs)
     has_both_signs = bool(plan.shape and min(plan.shape.values) < 0 < max(plan.shape.values))
     which, run = np.divmod(np.arange(len(means) * runs), runs)
-    chances, sums = np.zeros((2, len(means), len(plan.looks))), np.zeros(())
+    chances = np.zeros((2, len(means), len(plan.looks)))
+    sums = np.zeros(())
     scale = 1.0 if plan.kind == "binary" else plan.sd or 1.0
     for look, (new, old) in enumerate(tracked(plan.arm_sizes, "Looks"), start=1):
         sums = sums + terms(plan, draw(new, run, means[which]), draw(old, run, plan.baseline), scale)
