@@ -169,6 +169,13 @@ def test_large_plans_are_as_close_and_their_limits_never_fall(sizes, baseline):
     assert (np.diff(found.limits) >= 0).all()
 
 
+def test_a_limit_falls_where_that_gains_over_two_percent():
+    """By sums over all limits. The best that never fall, (1, 1, 1), lose 1.5078."""
+    found = best_limits([55_421, 65_587, 46_917, 649_040], 11.093928 / 816_965, higher=False)
+    assert found.limits[1] > found.limits[2]
+    assert found.worst_loss == pytest.approx(1.4608, rel=3e-3)
+
+
 def test_an_early_look_stops_a_clearly_bad_challenger():
     (first, _) = best_limits([10**4, 10**6, 10**9], 0.5, higher=True).limits
     assert 5000 - 6 * 50 < first < 5000

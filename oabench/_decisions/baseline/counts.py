@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oabench._decisions.baseline.design import TIE_COST, BaselineDesign
-from oabench._minimax.counts.limits import best_limits, stop_chances
+from oabench._minimax.counts.limits import NEAR_BEST, best_limits, stop_chances
 from oabench_backends.numerics.types import Floats
 
 # A cutoff lies this far, in successes, from the two counts that it parts: a slightly other count of items
@@ -25,7 +25,9 @@ def exact_cutoffs(sizes: Sequence[int], rate: float, higher: bool, gaussian: Seq
     lenient = np.where(can_tie, np.minimum(fewest, np.rint(even).astype(int)), fewest)
     if (lenient != fewest).any():
         limits = (lenient if higher else looks - lenient).tolist()
-        if best_limits(sizes, rate, higher, limits).worst_loss <= TIE_COST * best.worst_loss:
+        if best_limits(sizes, rate, higher, limits).worst_loss <= min(
+            TIE_COST * best.worst_loss, NEAR_BEST * best.least
+        ):
             fewest = lenient
     lowest = np.where(fewest > 0, fewest - 1 + CLEARANCE - even, -np.inf)
     cutoffs = np.clip(gaussian, lowest / errors, (fewest - CLEARANCE - even) / errors)

@@ -3,6 +3,9 @@
 Within bounds on the limits, the game in which rules may randomise gives a lower bound, and each rule that it
 tries is a candidate. Where its mixture is much better than any candidate, the look at which the mixed rules
 differ most is split in two.
+
+A limit that falls from look to look lets a doomed challenger go on. That can balance two coarse steps, so a
+second and shorter search allows it.
 """
 
 import heapq
@@ -26,18 +29,22 @@ LADDER = 0.004
 # The gap to the lower bound that is aimed at, until the rules tried have so many stages in all. With the
 # ladder, the second is within 2%. The last ends the search after about a minute.
 GAPS = (400, 0.001), (300_000, 0.015), (np.inf, 1e9)
+FALLING_GAPS = (2000, 0.003), (np.inf, 1e9)
+NEAR_BEST = 1.015  # times the least loss found, that plainer limits may come to
 
 
 @frozen
 class Limits:
     """`limits` are the fewest successes with which to go on at each look; or, if lower is better, the most.
 
-    `worst_loss` is in successes. No whole limits that never fall lose less than `lower`.
+    `worst_loss` is in successes. No whole limits that never fall lose less than `lower`, and none that were
+    tried lose less than `least`.
     """
 
     limits: tuple[int, ...]
     worst_loss: float
     lower: float
+    least: float
 
 
 def best_limits(sizes: Sequence[int], baseline: float, higher: bool, fixed: Sequence[int] = ()) -> Limits:
@@ -48,12 +55,16 @@ def best_limits(sizes: Sequence[int], baseline: float, higher: bool, fixed: Sequ
     used = np.array(schedule.used[1:], dtype=np.intp)
     allowed = np.array([np.full(len(used), -1), used])
     allowed[:, : len(fixed)] = np.clip(_above(fixed, used, higher), -1, used[: len(fixed)])
-    best, lower = _search(pool, allowed, len(fixed))
-    assert best.limits is not None
-    rates = pool.rates(pool.peaks(best.values)[0])
-    losses = pool.criterion(best.limits, rates)[0]
-    limits = best.limits + 1 if higher else used - best.limits - 1
-    return Limits(tuple(limits.tolist()), float(losses.max()), lower / (1 + LADDER))
+    plain, lower = _search(pool, allowed, len(fixed), GAPS)
+    found = [_judged(pool, trial) for trial in (plain, _search(pool, allowed, len(used), FALLING_GAPS)[0])]
+    (above, loss), least = found[found[0][1] > NEAR_BEST * found[1][1]], min(loss for _, loss in found)
+    limits = above + 1 if higher else used - above - 1
+    return Limits(tuple(limits.tolist()), loss, lower / (1 + LADDER), least)
+
+
+def _judged(pool: Pool, trial: Trial) -> tuple[Indices, float]:
+    assert trial.limits is not None
+    return trial.limits, float(pool.criterion(trial.limits, pool.rates(pool.peaks(trial.values)[0]))[0].max())
 
 
 def stop_chances(
@@ -82,7 +93,10 @@ def _above(limits: Sequence[int], used: Indices, higher: bool) -> Indices:
     return (given if higher else used[: len(given)] - given) - 1
 
 
-def _search(pool: Pool, allowed: Indices, fixed: int) -> tuple[Trial, float]:
+def _search(
+    pool: Pool, allowed: Indices, free: int, gaps: Sequence[tuple[float, float]]
+) -> tuple[Trial, float]:
+    """The best rule and a lower bound. After the first `free` looks, limits never fall."""
     worst: dict[Trial, float] = {}
 
     def bar() -> float:
@@ -90,7 +104,7 @@ def _search(pool: Pool, allowed: Indices, fixed: int) -> tuple[Trial, float]:
         for trial in pool.trials.values():
             if trial not in worst:
                 worst[trial] = float(pool.peaks(trial.values)[1].max()) + LADDER * trial.on_ladder
-        gap = next(gap for stages, gap in GAPS if len(worst) * len(pool.schedule) < stages)
+        gap = next(gap for stages, gap in gaps if len(worst) * len(pool.schedule) < stages)
         return min(worst.values(), default=np.inf) / (1 + gap)
 
     order, closed = count(), np.inf
@@ -107,7 +121,7 @@ def _search(pool: Pool, allowed: Indices, fixed: int) -> tuple[Trial, float]:
             closed = min(closed, bound)
             continue
         for half in halves:
-            half[:, fixed:] = _rising(half[:, fixed:], np.array(pool.schedule.used[1 + fixed :]))
+            half[:, free:] = _rising(half[:, free:], np.array(pool.schedule.used[1 + free :]))
             if (half[0] <= half[1]).all():
                 heapq.heappush(branches, (bound, -next(order), half, found.prior))
     return min(worst, key=worst.__getitem__), float(min([closed, *(branch[0] for branch in branches)]))
