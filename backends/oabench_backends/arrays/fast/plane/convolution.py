@@ -8,9 +8,11 @@ line of T_j which are not 0, and then the column of the first. That column never
 
 import numpy as np
 
-from oabench_backends.arrays.primitives import Floats2, Floats3, lanes, on_host, primitive
-from oabench_backends.numerics.types import Floats
+from oabench_backends.arrays.arithmetic import Arithmetic
+from oabench_backends.arrays.primitives import Floats2, Floats3, lanes, on_host, primitive, scratch
+from oabench_backends.numerics.types import Array, Floats
 
+TILE = 512  # columns of the result in one block of the loop: they stay in the nearest cache
 BAND = 24  # rows of the result in one product of the array form
 LARGEST_PRODUCT = 2**17  # numbers in either factor
 
@@ -74,43 +76,57 @@ def _first_starting_after(taps: Floats3, offset: int, column: int) -> int:
     return low
 
 
-def _tap(taps: Floats3, transposed: bool, row: int, offset: int, source: int, end: int) -> float:
-    if source >= end:
+def _tap(taps: Floats3, transposed: bool, row: int, offset: int, source: int) -> float:
+    line, column = source if transposed else row, row if transposed else source
+    if line >= taps.shape[0]:
         return 0.0
-    if transposed:
-        return float(taps[source, offset, row - _start(taps, source, offset)])
-    return float(taps[row, offset, source - _start(taps, row, offset)])
+    column -= _start(taps, line, offset)
+    return float(taps[line, offset, column]) if 0 <= column < taps.shape[2] - 1 else 0.0
 
 
 @primitive(_convolve_arrays)
-def convolve(row: int, transposed: bool, taps: Floats3, values: Floats2, out: Floats2) -> None:
-    """When `transposed`, `taps` and `values` may be just some of the rows."""
-    last = values.shape[0] - 1
-    radius = (values.shape[1] - out.shape[1]) // 2
-    width = taps.shape[2] - 1
-    for i in lanes(0, out.shape[1]):
-        out[row, i] = 0.0
+def convolve(block: int, transposed: bool, taps: Floats3, values: Floats2, out: Floats2) -> None:
+    """A block is a tile of three rows. They take three sources at a time, and share each pair of values."""
+    last, radius, width = values.shape[0] - 1, (values.shape[1] - out.shape[1]) // 2, taps.shape[2] - 1
+    tiles = (out.shape[1] + TILE - 1) // TILE
+    top, left = 3 * (block // tiles), TILE * (block % tiles)
+    bottom, size = min(top + 3, out.shape[0]), min(TILE, out.shape[1] - left)
+    upper = scratch(TILE)
+    middle = scratch(TILE)
+    lower = scratch(TILE)
+    tap = scratch(9)
+    for i in lanes(0, size):
+        upper[i], middle[i], lower[i] = 0.0, 0.0, 0.0
     for offset in range(radius + 1):
-        up, down = radius + offset, radius - offset
+        up, down = left + radius + offset, left + radius - offset
         if transposed:
-            first = _first_starting_after(taps, offset, row - width)
-            end = _first_starting_after(taps, offset, row)
+            first = _first_starting_after(taps, offset, top - width)
+            end = _first_starting_after(taps, offset, bottom - 1)
         else:
-            first = _start(taps, row, offset)
-            end = min(first + width, last + 1)
-        # Three rows at a time, so that `out` is read and written less often.
+            first = _start(taps, top, offset)
+            end = min(_start(taps, bottom - 1, offset) + width, last + 1)
         for source in range(first, end, 3):
-            a = _tap(taps, transposed, row, offset, source, end)
-            b = _tap(taps, transposed, row, offset, source + 1, end)
-            c = _tap(taps, transposed, row, offset, source + 2, end)
-            if a == 0 and b == 0 and c == 0:
+            largest = 0.0
+            for j in lanes(0, 9):
+                tap[j] = _tap(taps, transposed, top + j // 3, offset, source + j % 3) * (source + j % 3 < end)
+                largest = max(largest, abs(tap[j]))
+            if largest == 0:
                 continue
-            one = values[source]
-            two = values[min(source + 1, last)]
-            three = values[min(source + 2, last)]
-            for i in lanes(0, out.shape[1]):
-                out[row, i] += (
-                    a * (one[up + i] + one[down + i])
-                    + b * (two[up + i] + two[down + i])
-                    + c * (three[up + i] + three[down + i])
-                )
+            one, two, three = values[source], values[min(source + 1, last)], values[min(source + 2, last)]
+            for i in lanes(0, size):
+                a = one[up + i] + one[down + i]
+                b = two[up + i] + two[down + i]
+                c = three[up + i] + three[down + i]
+                upper[i] += tap[0] * a + tap[1] * b + tap[2] * c
+                middle[i] += tap[3] * a + tap[4] * b + tap[5] * c
+                lower[i] += tap[6] * a + tap[7] * b + tap[8] * c
+    for row in range(top, bottom):
+        for i in lanes(0, size):
+            out[row, left + i] = upper[i] if row == top else middle[i] if row == top + 1 else lower[i]
+
+
+def convolved(arithmetic: Arithmetic, transposed: bool, taps: Array, values: Array, out: Array) -> Array:
+    """Fills `out`. When `transposed`, `taps` and `values` may be just some of the rows."""
+    height, size = out.shape
+    arithmetic.run(convolve, -(-height // 3) * -(-size // TILE), transposed, taps, values, out)
+    return out

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
-from oabench_backends.arrays.fast.plane.convolution import convolve
+from oabench_backends.arrays.fast.plane.convolution import convolved
 from oabench_backends.arrays.fast.plane.lattice import STENCIL
 from oabench_backends.arrays.fast.plane.reference import Reference, chi_quantile
 from oabench_backends.arrays.fast.plane.rows import TO_POWERS, Rows, Runs, parts
@@ -159,8 +159,7 @@ class Scale:
         bottom = self._tops[batch + 1] - matrices.top
         between = matrices.deviations[top:bottom, : values.shape[0]] @ values
         out = self.arithmetic.empty(bottom - top, values.shape[1] - 2 * self._radii[batch])
-        self.arithmetic.run(convolve, bottom - top, False, matrices.taps[top:bottom, ...], between, out)
-        return out
+        return convolved(self.arithmetic, False, matrices.taps[top:bottom, ...], between, out)
 
     def pushed(self, batch: int, matrices: Matrices, values: Array, rough: bool) -> Array:
         """The transpose of `pulled`. It is `rough` if what the masses meet next is so in s."""
@@ -172,8 +171,7 @@ class Scale:
 
     def _spread(self, batch: int, taps: Array, values: Array, height: int) -> Array:
         out = self.arithmetic.empty(height, values.shape[1] - 2 * self._radii[batch])
-        self.arithmetic.run(convolve, height, True, taps, values, out)
-        return out
+        return convolved(self.arithmetic, True, taps, values, out)
 
     def _roughly(self, batch: int, values: Array) -> Array:
         arithmetic, shared, height = self.arithmetic, self._deviations, values.shape[0]
