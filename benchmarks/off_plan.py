@@ -20,7 +20,8 @@ def excess(plan: oa.Plan, counts: Sequence[int], given: int) -> float:
     """Of the run's worst loss over the best for these counts, which keeps the first `given` limits."""
     run = OffPlanLimits(plan)
     limits = [run.limit(look, n) for look, n in enumerate(counts, start=1)]
-    sizes, higher = np.diff([0, *counts, plan.items]).tolist(), plan.better == "higher"
+    sizes = np.diff([0, *counts, plan.items]).tolist()
+    higher = plan.better == "higher"
     own, best = (best_limits(sizes, plan.break_even, higher, fixed) for fixed in (limits, limits[:given]))
     return own.worst_loss / best.worst_loss - 1
 

@@ -107,7 +107,8 @@ def rate_index(
         for job in jobs:
             rates[part], last_error = _converged(solver, _started(job, rates[part]))
         error = max(error, last_error + solver.tolerance / 10 * bool(schedules[-1].beyond))
-    values, (successes, failures) = rates.reshape(counts.shape[1:]), counts.astype(int)
+    values = rates.reshape(counts.shape[1:])
+    successes, failures = counts.astype(int)
     if not values.ndim:
         values, successes, failures = (number.item() for number in (values, successes, failures))
     return RateIndex(

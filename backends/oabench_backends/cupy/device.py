@@ -92,7 +92,9 @@ def fused(source: str, elementwise: Callable[..., Any]) -> SimpleNamespace:
 def correlate(xp: Any, values: Array, taps: Array) -> Array:
     """By direct sums. `cupy.correlate` uses the FFT, whose rounding would swamp the small values."""
     count, width = values.shape[0] - taps.shape[0] + 1, taps.shape[0]
-    window, rows, parts = xp.arange(width, device=values.device), max(BLOCK // width, 1), []
+    window = xp.arange(width, device=values.device)
+    rows = max(BLOCK // width, 1)
+    parts = []
     for start in range(0, count, rows):
         cells = xp.arange(start, min(start + rows, count), device=values.device)[:, None] + window
         parts.append(xp.reshape(xp.take(values, xp.reshape(cells, (-1,))), cells.shape) @ taps)

@@ -114,7 +114,8 @@ class Expressions:
         raise self.refusal(node)
 
     def _call(self, callee: ast.expr, arguments: list[Term]) -> Term:
-        function, name = global_value(self.function, callee), ast.unparse(callee).rpartition(".")[2]
+        function = global_value(self.function, callee)
+        name = ast.unparse(callee).rpartition(".")[2]
         if isinstance(function, FunctionType):
             head = Term(function.__name__, FLOAT) if is_kernel(function) else self.helper(function)
             texts = (text for argument in arguments for text in (argument.text, *argument.shape))
@@ -131,7 +132,8 @@ class Expressions:
             case "float", [number]:
                 return Term(f"((double){number.text})", FLOAT)
             case ("abs", [_]) | ("min" | "max", [_, _]):
-                kind, inside = _common(*arguments), ", ".join(argument.text for argument in arguments)
+                kind = _common(*arguments)
+                inside = ", ".join(argument.text for argument in arguments)
                 return Term(f"{'int' if kind.integer else 'float'}_{name}({inside})", kind)
         raise self.refusal(callee, "A loop cannot call, with these arguments,")
 

@@ -33,7 +33,8 @@ class _Function(Expressions):
         self, function: FunctionType, helpers: dict[FunctionType, tuple[Term, str]], shared: bool
     ) -> None:
         super().__init__(function, self._helper)
-        self.tree, self.helpers, self.shared, self.is_kernel = definition(function), helpers, shared, shared
+        self.tree = definition(function)
+        self.helpers, self.shared, self.is_kernel = helpers, shared, shared
         self.names = {
             given.arg: variable(given.arg, Kind.of(given.annotation)) for given in self.tree.args.args
         }
@@ -143,8 +144,12 @@ class _Function(Expressions):
         del self.names[name]
 
     def _lanes(self, name: str, low: ast.expr, high: ast.expr, body: list[ast.stmt]) -> Iterator[str]:
-        at, start, end = f"at{next(self.numbers)}", self.term(low).text, self.term(high).text
-        before, self.outer, self.shared = dict(self.names), dict.fromkeys(self.names), False
+        at = f"at{next(self.numbers)}"
+        start = self.term(low).text
+        end = self.term(high).text
+        before = dict(self.names)
+        self.outer = dict.fromkeys(self.names)
+        self.shared = False
         lines = [*self._assign(ast.Name(name), Term(at, INT)), *self._block(body)]
         gathered = {before[outer].text: how for outer, how in self.outer.items() if how}
         self.names, self.outer, self.shared = before, {}, True

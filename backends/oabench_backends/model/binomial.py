@@ -45,7 +45,8 @@ def log_ratio(successes: Any, trials: Any, rate: Any, reference: float) -> Float
 
 def likely_counts(trials: Any, rate: float, most_depth: float) -> Indices:
     """Rows of the least and the greatest count that lie no deeper, for each number of trials."""
-    trials, rate = np.asarray(trials, dtype=float), min(max(rate, TINY), 1 - 16 * LEAST_RATIO)
+    trials = np.asarray(trials, dtype=float)
+    rate = min(max(rate, TINY), 1 - 16 * LEAST_RATIO)
     n = np.maximum(trials, 1)
     # From Bernstein's bound, Newton's steps on the convex depth stay outside the root.
     reach = np.sqrt(2 * most_depth * n * rate * (1 - rate)) + most_depth

@@ -19,7 +19,8 @@ class ItemSchedule(Schedule):
     @classmethod
     def in_items(cls, packets: Sequence[int], *more: Any) -> Self:
         plain, total = Schedule.of(packets), sum(packets)
-        stake, remaining = tuple(map(float, packets)), tuple(float(total - n) for n in plain.used)
+        stake = tuple(map(float, packets))
+        remaining = tuple(float(total - n) for n in plain.used)
         return cls(plain.packets, plain.used, plain.share, plain.elapsed, stake, remaining, *more)
 
     def effects(self, first: Floats, second: Floats) -> Floats:

@@ -26,14 +26,16 @@ def shared_out(loop: Callable[..., None], threads: int) -> Callable[..., None]:
 
     def run(first: int, end: int, *arguments: Any) -> None:
         nonlocal latest, block_seconds
-        shares, others = min(int((end - first) * block_seconds / LEAST_SHARE), threads, end - first), []
+        shares = min(int((end - first) * block_seconds / LEAST_SHARE), threads, end - first)
+        others = []
         if shares > 1:
             limits = [first + (end - first) * share // shares for share in range(1, shares + 1)]
             others = [_pool(threads).submit(loop, *blocks, *arguments) for blocks in pairwise(limits)]
             end = limits[0]
         start = perf_counter()
         loop(first, end, *arguments)
-        before, latest = latest, (perf_counter() - start) / max(end - first, 1)
+        before = latest
+        latest = (perf_counter() - start) / max(end - first, 1)
         block_seconds = min(before, latest)
         for other in others:
             other.result()

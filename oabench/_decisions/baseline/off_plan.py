@@ -32,7 +32,8 @@ class OffPlanLimits:
     """Follows one run of a binary plan."""
 
     def __init__(self, plan: BaselineDesign) -> None:
-        self.plan, self.rate, self.variance = plan, plan.break_even, plan.break_even * (1 - plan.break_even)
+        self.plan, self.rate = plan, plan.break_even
+        self.variance = plan.break_even * (1 - plan.break_even)
         self.limits = list(plan.limits or ())
         self.past: list[tuple[int, int]] = []  # items and limit
         self.early: list[tuple[int, int]] = []
@@ -44,7 +45,8 @@ class OffPlanLimits:
         ends = np.arcsinh(np.minimum([self.rate, 1 - self.rate], reach) / unit) * [-1, 1]
         places = [np.linspace(0, end, 8 + math.ceil(abs(end) / SPACING))[1:] for end in ends]
         self.effects = unit * np.sinh(np.concatenate(places))
-        self.kept, self.lost = np.ones((1, 1)), np.zeros((1, len(self.effects)))
+        self.kept = np.ones((1, 1))
+        self.lost = np.zeros((1, len(self.effects)))
         self.futures: dict[int, Floats] = {}
 
     def limit(self, look: int, n: int) -> int:
@@ -74,7 +76,8 @@ class OffPlanLimits:
                 self.kept, self.lost = self._after(self.kept, self.lost, before, n, np.array([limit]))
             before = n
         self.folded = len(self.past)
-        future, best = self._future(look + len(counts), counts[-1]), np.array(start)
+        future = self._future(look + len(counts), counts[-1])
+        best = np.array(start)
         sds = np.sqrt(np.array(counts) * self.variance)
         for steps in dict.fromkeys(tuple(np.ceil(step * sds).astype(int)) for step in STEPS):
             while True:
@@ -117,7 +120,8 @@ class OffPlanLimits:
             lost = lost + (n - before) * (kept @ self.losses(before)[1])
         else:  # what an early first look spares a worse challenger counts, as in the plan's worst loss
             lost = lost + max(self.plan.sizes[0] - n, 0) * np.minimum(self.plan.sign * self.effects, 0)
-        arrived, going = kept @ self.step(before, n), self._going(n, limits)
+        arrived = kept @ self.step(before, n)
+        going = self._going(n, limits)
         stopped = (arrived[:, None] * (1 - going)).reshape(-1, going.shape[1])
         lost = lost.repeat(len(limits), axis=0) + (self.plan.items - n) * (stopped @ self.losses(n)[0])
         return (arrived[:, None] * going).reshape(stopped.shape), lost
@@ -147,7 +151,8 @@ class OffPlanLimits:
 
     def _step(self, before: int, n: int) -> Floats:
         """Chances, from node to node. A batch is widened to the stride, or it would fall between nodes."""
-        sources, (targets, stride) = self.nodes(before)[0], self.nodes(n)
+        sources = self.nodes(before)[0]
+        targets, stride = self.nodes(n)
         size = max(n - before, stride**2 / self.variance * (stride > 1))
         low, high = likely_counts([size], self.rate, 2 * DEPTH)[:, 0]
         table = np.linspace(low, high, min(high - low + 1, TABLE))
@@ -157,5 +162,6 @@ class OffPlanLimits:
     def _losses(self, n: int) -> tuple[Floats, Floats]:
         """Of an item, by node and by rate: withheld from the challenger, and given to it."""
         logs = log_ratio(self.nodes(n)[0][:, None], n, self.rate + self.effects, self.rate)
-        ratios, gains = np.exp(np.clip(logs, -200, 200)), self.plan.sign * self.effects
+        ratios = np.exp(np.clip(logs, -200, 200))
+        gains = self.plan.sign * self.effects
         return ratios * np.maximum(gains, 0), ratios * np.maximum(-gains, 0)

@@ -43,9 +43,11 @@ class CountBracket:
     """`lower` and `upper` are the search's own estimates, until `game` has checked them."""
 
     def __init__(self, problem: Problem, solver: Solver) -> None:
-        self.problem, self.solver, self.schedule = problem, solver, game_schedule(problem)
+        self.problem, self.solver = problem, solver
+        self.schedule = game_schedule(problem)
         self.range = (problem.parameters and problem.parameters.rate) or (0.0, 1.0)
-        self.baseline, self.aim = float(self.schedule.baseline), SHARE * solver.tolerance
+        self.baseline = float(self.schedule.baseline)
+        self.aim = SHARE * solver.tolerance
         self.lower, self.upper = 0.0, math.inf
         self.found: tuple[Pool, Round] | None = None
 

@@ -50,7 +50,8 @@ class Limits:
 def best_limits(sizes: Sequence[int], baseline: float, higher: bool, fixed: Sequence[int] = ()) -> Limits:
     """For batches of these `sizes`, with a look after each but the last. The first limits may be `fixed`."""
     problem = _problem(sizes, baseline, higher)
-    schedule, solver = game_schedule(problem), Solver.of(Settings(backend="numpy"), problem.units)
+    schedule = game_schedule(problem)
+    solver = Solver.of(Settings(backend="numpy"), problem.units)
     pool = Pool(solver, schedule, (0.0, 1.0), WIDTH, DEGREE)
     used = np.array(schedule.used[1:], dtype=np.intp)
     allowed = np.array([np.full(len(used), -1), used])
@@ -71,7 +72,8 @@ def stop_chances(
     sizes: Sequence[int], baseline: float, higher: bool, limits: Sequence[int], rates: ArrayLike
 ) -> Floats:
     """At each of the `rates`, the chance of stopping at each look, along a last axis."""
-    problem, given = _problem(sizes, baseline, higher), np.asarray(rates, dtype=float)
+    problem = _problem(sizes, baseline, higher)
+    given = np.asarray(rates, dtype=float)
     rule = Rule.from_limits(problem, _above(limits, np.array(problem.schedule.used[1:]), higher).tolist())
     found = profile(rule, given if higher else 1 - given, backend="numpy").stop_chance
     assert found is not None
@@ -129,7 +131,8 @@ def _search(
 
 def _rising(allowed: Indices, used: Indices) -> Indices:
     """Tighter bounds, as neither the successes nor the failures at a limit may fall from look to look."""
-    low, high = np.maximum.accumulate(allowed[0]), used + np.minimum.accumulate(allowed[1] - used)
+    low = np.maximum.accumulate(allowed[0])
+    high = used + np.minimum.accumulate(allowed[1] - used)
     low = used + np.maximum.accumulate((low - used)[::-1])[::-1]
     return np.array([low, np.minimum.accumulate(high[::-1])[::-1]])
 

@@ -90,7 +90,8 @@ class Pool:
     def add(self, limits: Indices | None) -> Trial:
         if (key := None if limits is None else limits.tobytes()) not in self.trials:
             rates = self.rates(self.panels.nodes)
-            values, stops = self.schedule.remaining[0] * np.maximum(rates - self.baseline, 0), np.zeros(0)
+            values = self.schedule.remaining[0] * np.maximum(rates - self.baseline, 0)
+            stops = np.zeros(0)
             if limits is not None:
                 values, stopped_by = self.criterion(limits, rates)
                 stops = np.diff(stopped_by[np.abs(self.panels.nodes).argmin()])
@@ -105,7 +106,8 @@ class Pool:
         (tops,) = np.nonzero(
             (values >= padded[:-2]) & (values > padded[2:]) & (values >= CONTENDING * values.max())
         )
-        function, middle = self.panels.interpolant(values), np.clip(tops, 1, len(nodes) - 2)
+        function = self.panels.interpolant(values)
+        middle = np.clip(tops, 1, len(nodes) - 2)
         # A peak may lie as close as it likes to an end of the rates, so the grid crowds there.
         grid = nodes[middle - 1] + CROWDED[:, None] * (nodes[middle + 1] - nodes[middle - 1])
         best, last = function(grid).argmax(axis=0), len(CROWDED) - 1
@@ -143,7 +145,8 @@ class Pool:
             weights, chances = _solved(
                 np.column_stack([self.panels.interpolant(own)(places) for own in values])
             )
-            prior, used = (places[chances > 0], chances[chances > 0]), np.flatnonzero(weights)
+            prior = (places[chances > 0], chances[chances > 0])
+            used = np.flatnonzero(weights)
             tops, heights = self.peaks(weights @ values)
             yield Round([trials[i] for i in used], weights[used], float(heights.max()), best, lower)
             if known and len(places) == solved_with:
@@ -160,5 +163,6 @@ def _solved(table: Floats) -> tuple[Floats, Floats]:
     found = linprog(value, scaled, np.zeros(rows), [1 - value], [1], bounds, options=PRECISE)
     if found.x is None or not found.success:
         raise ToleranceError(f"A linear program failed: {found.message} Ask for a looser tolerance.")
-    weights, chances = np.maximum(found.x[:-1], 0), np.maximum(-found.ineqlin.marginals, 0)
+    weights = np.maximum(found.x[:-1], 0)
+    chances = np.maximum(-found.ineqlin.marginals, 0)
     return weights / weights.sum(), chances / chances.sum()

@@ -31,7 +31,8 @@ class TwoArms(Rational):
         self.first, self.second = (sequence_chances(prior, arm, self.plays) for arm in range(2))
 
     def losses(self, k: int) -> tuple[None, ArmValues]:
-        first, second, unit = self.first, self.second, -(2 ** (self.plays - 1 - k))
+        first, second = self.first, self.second
+        unit = -(2 ** (self.plays - 1 - k))
         return None, ArmValues(
             [
                 (

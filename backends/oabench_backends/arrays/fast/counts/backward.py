@@ -34,7 +34,8 @@ class CountBackward(Counting):
     ) -> None:
         baseline = float(schedule.baseline)
         self.prior = BetaLosses(prior, baseline) if isinstance(prior, Betas) else AtomLosses(prior, baseline)
-        self.schedule, self.log_weights = schedule, np.log(np.maximum(schedule.loss_weights, 1e-300))
+        self.schedule = schedule
+        self.log_weights = np.log(np.maximum(schedule.loss_weights, 1e-300))
         self.lattice = lattice = Lattice(arithmetic, schedule, self.prior.reference, DEPTH, fineness)
         self.exact, self.memory = lattice.exact, 20.0 * max(lattice.sizes)
         self.work = lattice.nodes * self.prior.cost + lattice.products * 5e-10

@@ -38,7 +38,8 @@ class CountForward:
     def __init__(
         self, arithmetic: Arithmetic, schedule: CountSchedule, limits: Floats, rates: Floats, fineness: float
     ) -> None:
-        self.limits, self.rates, self.good = limits, rates, rates > float(schedule.baseline)
+        self.limits, self.rates = limits, rates
+        self.good = rates > float(schedule.baseline)
         self.groups: list[Group] = []
         trials, points = np.array(schedule.used[1:])[:, None], rates.argsort()
         reference = float(schedule.baseline)
@@ -68,7 +69,8 @@ class CountForward:
             arrived = _arrived(lattice, k, kept[number] if kept else None)
             going = lattice.going(k, self.limits[k - 1])
             after.append(arrived * going)
-            counts, matter = lattice.counts(k), group.gains[k - 1] > -TAIL_DEPTH
+            counts = lattice.counts(k)
+            matter = group.gains[k - 1] > -TAIL_DEPTH
             for side, chances in ((group.above, arrived * (1 - going)), (~group.above, after[-1])):
                 points, nodes = group.points[side & matter], chances.nonzero()[0]
                 width = 1 + BLOCK // (1 + len(nodes))
@@ -111,7 +113,9 @@ def blended(arithmetic: Arithmetic, schedule: CountSchedule, rules: Floats, weig
         def stopped(chances: Floats, limit: float, k: int = k) -> float:
             return float(chances @ (1 - lattice.going(k, limit)))
 
-        wanted, low, high = weights @ list(map(stopped, theirs, limits)), min(limits), max(limits)
+        wanted = weights @ list(map(stopped, theirs, limits))
+        low = min(limits)
+        high = max(limits)
         if stopped(own, low) < wanted < stopped(own, high):
             found.append(brentq(lambda x, own=own, wanted=wanted: stopped(own, x) - wanted, low, high))
         else:

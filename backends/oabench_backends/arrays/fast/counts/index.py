@@ -51,7 +51,8 @@ def play(arm: int, k: int, stake: float, left: float, arms: Floats2, later: Floa
         time = left if gap > 0 or k == 0 else 0.0
         values[GAIN, arm, i], values[TIME, arm, i] = time * gap, time
     for i in lanes(1, width - 1 if stake > 0 else 1):
-        mean, j = min(1.0, max(0.0, kernels.rate_mean(first + i, k, a, b))), i - shift
+        mean = min(1.0, max(0.0, kernels.rate_mean(first + i, k, a, b)))
+        j = i - shift
         gain = stake * (mean - rate) + kernels.play_mean(mean, later[GAIN, arm, j + 1], later[GAIN, arm, j])
         plays = stake + kernels.play_mean(mean, later[TIME, arm, j + 1], later[TIME, arm, j])
         goes = gain > (0.0 if k > 0 else -math.inf)

@@ -54,7 +54,8 @@ class Lattice:
         sizes = high // strides + 1 - firsts
         self.strides, self.firsts, self.sizes = strides.tolist(), firsts.tolist(), sizes.tolist()
         self.reach = reach.T.tolist()
-        self.nodes, self.exact = int(sizes.sum()), bool(strides.max() == 1)
+        self.nodes = int(sizes.sum())
+        self.exact = bool(strides.max() == 1)
         self.products = float((reach[1] - reach[0] + 1)[:-1] / strides[1:] @ sizes[:-1])
         self._taps: dict[tuple[int, ...], tuple[int, Floats]] = {}
 
@@ -71,7 +72,8 @@ class Lattice:
         stride, size = self.strides[k], self.sizes[k]
         cell, place = divmod(math.floor(limit) + 1, stride)
         low, high = _shares_from(stride)[place : place + 2]
-        start, weights = cell - self.firsts[k] - BELOW, np.zeros(size)
+        start = cell - self.firsts[k] - BELOW
+        weights = np.zeros(size)
         weights[max(start, 0) :] = 1
         if -STENCIL < start < size:
             shares = low + limit % 1 * (high - low)
@@ -86,8 +88,10 @@ class Lattice:
         offset, taps = self._taps_for(min(source, target), source - target, stride, phases)
         # Each source node heads a cell, which reaches down over `phases` target nodes.
         first = self.firsts[target] * skip
-        cell, last_cell = -(-first // phases), -(-(first + (size - 1) * skip) // phases)
-        start, padded = self.firsts[source] - cell - offset, np.zeros(last_cell - cell + len(taps))
+        cell = -(-first // phases)
+        last_cell = -(-(first + (size - 1) * skip) // phases)
+        start = self.firsts[source] - cell - offset
+        padded = np.zeros(last_cell - cell + len(taps))
         if -len(values) < start < len(padded):
             padded[max(start, 0) : start + len(values)] = values[max(-start, 0) : len(padded) - start]
         if phases == skip:

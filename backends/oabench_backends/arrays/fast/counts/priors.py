@@ -32,7 +32,9 @@ class BetaLosses:
         return log_term + np.log(a * b / (a + b)), np.exp(log_term)
 
     def logs(self, successes: Floats, trials: Any) -> tuple[Floats, Floats]:
-        a, b, baseline = self.a + successes, self.b + (trials - successes), self.reference
+        a = self.a + successes
+        b = self.b + (trials - successes)
+        baseline = self.reference
         log_density, term = self._terms(a, b)
         mean, rest = a / (a + b), b / (a + b)
         gap = mean - baseline if baseline < 0.5 else 1 - baseline - rest
@@ -52,10 +54,12 @@ class AtomLosses:
         rates, weights = np.array([prior.rate, prior.weight], dtype=float)
         stakes = weights / weights.sum() * (rates - baseline)
         self._sides = [(rates[side], np.log(np.abs(stakes[side]))) for side in (stakes > 0, stakes < 0)]
-        self.reference, self.cost = baseline, 5e-8 + 1e-8 * len(rates)
+        self.reference = baseline
+        self.cost = 5e-8 + 1e-8 * len(rates)
         (good, _), (bad, _) = self._sides
         if len(good) and len(bad):  # where the two nearest atoms are equally likely
-            low, high = max(bad.max(), baseline * LEAST_RATIO), min(good.min(), 1 - LEAST_RATIO)
+            low = max(bad.max(), baseline * LEAST_RATIO)
+            high = min(good.min(), 1 - LEAST_RATIO)
             by_failure = math.log1p((high - low) / (1 - high))
             self.reference = by_failure / (by_failure + math.log1p((high - low) / low))
 

@@ -87,7 +87,9 @@ def _tap(taps: Floats3, transposed: bool, row: int, offset: int, source: int) ->
 @primitive(_convolve_arrays)
 def convolve(block: int, transposed: bool, taps: Floats3, values: Floats2, out: Floats2) -> None:
     """A block is a tile of three rows. They take three sources at a time, and share each pair of values."""
-    last, radius, width = values.shape[0] - 1, (values.shape[1] - out.shape[1]) // 2, taps.shape[2] - 1
+    last = values.shape[0] - 1
+    radius = (values.shape[1] - out.shape[1]) // 2
+    width = taps.shape[2] - 1
     tiles = (out.shape[1] + TILE - 1) // TILE
     top, left = 3 * (block // tiles), TILE * (block % tiles)
     bottom, size = min(top + 3, out.shape[0]), min(TILE, out.shape[1] - left)
@@ -112,7 +114,9 @@ def convolve(block: int, transposed: bool, taps: Floats3, values: Floats2, out: 
                 largest = max(largest, abs(tap[j]))
             if largest == 0:
                 continue
-            one, two, three = values[source], values[min(source + 1, last)], values[min(source + 2, last)]
+            one = values[source]
+            two = values[min(source + 1, last)]
+            three = values[min(source + 2, last)]
             for i in lanes(0, size):
                 a = one[up + i] + one[down + i]
                 b = two[up + i] + two[down + i]

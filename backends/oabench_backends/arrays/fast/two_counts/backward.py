@@ -49,7 +49,8 @@ class TwoCountBackward(Counting):
 
     def _after_the_last_play(self) -> Layer:
         """Nothing is left to learn. Each window holds zeros, about the count where the means are equal."""
-        on, (half, minor, hits) = self.arithmetic, row_table(self.plays, self.halves)
+        on = self.arithmetic
+        half, minor, hits = row_table(self.plays, self.halves)
         (a, b), major = self.arms[half].T, self.plays - minor
         even = kernels.rate_mean(hits, minor, *self.arms[1 - half].T) * (a + b + major) - a
         start = np.clip(even, 0, major).astype(np.int64)
@@ -108,9 +109,11 @@ def _missed(arms: Floats) -> float:
     In the logit of the level, the integrand is smooth on the scale of 1 and of each prior's own spread.
     """
     (a, b), (c, d) = arms[np.argsort(arms[:, 0] / arms.sum(axis=1))]
-    centres, sds = special.digamma(arms) @ [1, -1], np.sqrt(special.polygamma(1, arms).sum(axis=1))
+    centres = special.digamma(arms) @ [1, -1]
+    sds = np.sqrt(special.polygamma(1, arms).sum(axis=1))
     own = np.clip(centres + sds * np.arange(-12, 13)[:, None], -LOGIT_REACH, LOGIT_REACH)
-    edges, (nodes, weights) = np.union1d(own, np.arange(-LOGIT_REACH, LOGIT_REACH + 1)), gauss(16)
+    edges = np.union1d(own, np.arange(-LOGIT_REACH, LOGIT_REACH + 1))
+    nodes, weights = gauss(16)
     logits = edges[:-1, None] + np.diff(edges)[:, None] * nodes
     level, rest = special.expit(logits), special.expit(-logits)
     between = special.betainc(b, a, rest) * special.betainc(c, d, level)

@@ -90,7 +90,8 @@ def spread(
     minor, hits, origin = rows[PLAYS, row], rows[SUCCESSES, row], windows[ORIGIN, row]
     major, lost = k - minor, row - halves * minor
     up, down = max(lost - halves, 0), min(lost, len(limits) - 1)
-    by_win, by_loss = hits / max(minor, 1), (minor - hits) / max(minor, 1)
+    by_win = hits / max(minor, 1)
+    by_loss = (minor - hits) / max(minor, 1)
     own = min(row, len(limits) - 1)
     own_start, own_end, own_origin = before[START, own], before[END, own], before[ORIGIN, own]
     up_start, up_end, up_origin = before[START, up], before[END, up], before[ORIGIN, up]
@@ -107,7 +108,8 @@ def spread(
     if major == minor:  # before its last play, this row's major arm was the other half's minor one
         for s in lanes(windows[START, row], windows[END, row]):
             mirror = lost + halves - 1 - 2 * rows[HALF, row] + (s - hits) * halves
-            won, missed = max(mirror - halves, 0), min(mirror, len(limits) - 1)
+            won = max(mirror - halves, 0)
+            missed = min(mirror, len(limits) - 1)
             total = s * read_row(shares, before, won, hits) * (1 - staying(hits, limits[won]))
             total += (
                 (major - s) * read_row(shares, before, missed, hits) * (1 - staying(hits, limits[missed]))
@@ -162,7 +164,8 @@ class TwoCountForward:
     def push(self, k: int, kept: Layer | None) -> tuple[Layer, Layer | None]:
         if kept is None:
             on, opening = self.arithmetic, self.rule[0].opening or 0.0
-            start, limits = on.empty(self.room), np.array([1 - opening, opening][: self.halves])
+            start = on.empty(self.room)
+            limits = np.array([1 - opening, opening][: self.halves])
             start[: self.halves] = 1.0
             kept = Layer(start, on.empty(self.room), on.to_device(self._windows(0)[0]), on.to_device(limits))
         kept = self._layer(k, kept)

@@ -55,7 +55,8 @@ def read_rows(arithmetic: Arithmetic, values: Array, windows: Array, row: Array,
 
 def states(arithmetic: Arithmetic, windows: Array, part: slice) -> tuple[Array, Array, slice]:
     """The row and the count of each state in these rows, and where their values lie."""
-    xp, (start, end, origin) = arithmetic.xp, (windows[field, part] for field in range(3))
+    xp = arithmetic.xp
+    start, end, origin = (windows[field, part] for field in range(3))
     places = slice(int(origin[0] + start[0]), int(origin[-1] + end[-1]))
     row = xp.repeat(xp.arange(part.start, part.stop, device=arithmetic.device), end - start)
     counts = xp.arange(places.start, places.stop, device=arithmetic.device) - xp.repeat(origin, end - start)

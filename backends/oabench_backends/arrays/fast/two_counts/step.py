@@ -55,9 +55,12 @@ def _widen_arrays(
 def widen(block: int, k: int, priors: Floats2, rows: Ints2, later: Ints2, windows: Ints2) -> None:
     """To all states that may reach the `later` windows in one play. In place of origins, it leaves widths."""
     halves = priors.shape[0]
-    a_1, b_1, a_2, b_2 = priors[0, 0], priors[0, 1], priors[halves - 1, 0], priors[halves - 1, 1]
+    a_1, b_1 = priors[0, 0], priors[0, 1]
+    a_2 = priors[halves - 1, 0]
+    b_2 = priors[halves - 1, 1]
     for row in lanes(block * ROWS_AT_ONCE, min((block + 1) * ROWS_AT_ONCE, windows.shape[1])):
-        second, minor, hits = rows[HALF, row] > 0, rows[PLAYS, row], rows[SUCCESSES, row]
+        second = rows[HALF, row] > 0
+        minor, hits = rows[PLAYS, row], rows[SUCCESSES, row]
         a, b = a_2 if second else a_1, b_2 if second else b_1
         c, d = a_1 if second else a_2, b_1 if second else b_2
         major = k - minor
@@ -98,9 +101,13 @@ def _choose_arrays(
         half, minor, hits = (xp.take(rows[field, :], row) for field in range(3))
         a, b, c, d = (xp.take(priors[:, j], arm) for arm in (half, halves - 1 - half) for j in range(2))
         count, fewer, others = (xp.astype(whole, xp.float64) for whole in (s, minor, hits))
-        mean, other = kernels.rate_mean(count, k - fewer, a, b), kernels.rate_mean(others, fewer, c, d)
-        gap, level, down = mean - other, 2 * minor == k, row + halves * (minor + 1)
-        mirror, lead = row + halves - 1 - 2 * half + (s - hits) * halves, xp.maximum(gap, 0.0)
+        mean = kernels.rate_mean(count, k - fewer, a, b)
+        other = kernels.rate_mean(others, fewer, c, d)
+        gap = mean - other
+        level = 2 * minor == k
+        down = row + halves * (minor + 1)
+        mirror = row + halves - 1 - 2 * half + (s - hits) * halves
+        lead = xp.maximum(gap, 0.0)
         own = [read_rows(arithmetic, future, later, row, s + won) for won in (1, 0)]
         across = [
             (xp.where(level, mirror, down + won * halves), xp.where(level, hits + won, s)) for won in (1, 0)
@@ -142,10 +149,13 @@ def choose(
     A row with equal plays lays out the minor arm's future in the room at the end of `future`.
     """
     halves, half, minor, hits = priors.shape[0], rows[HALF, row], rows[PLAYS, row], rows[SUCCESSES, row]
-    a, b, c, d = priors[half, 0], priors[half, 1], priors[halves - 1 - half, 0], priors[halves - 1 - half, 1]
+    a, b = priors[half, 0], priors[half, 1]
+    c = priors[halves - 1 - half, 0]
+    d = priors[halves - 1 - half, 1]
     major, other = k - minor, kernels.rate_mean(hits, minor, c, d)
     start, first, last, end = windows[START, row], windows[FIRST, row], windows[LAST, row], windows[END, row]
-    origin, up_origin = ends[row] - end, len(future) - (len(ends) - row) * (major + 1)
+    origin = ends[row] - end
+    up_origin = len(future) - (len(ends) - row) * (major + 1)
     up_start, up_end, down_start, down_end, down_origin = start, end, start, end, up_origin
     if major > minor:
         down, up = row + halves * (minor + 1), row + halves * (minor + 2)
@@ -154,7 +164,8 @@ def choose(
     else:  # the minor arm's play makes it the major one, so its future runs across the other half's rows
         for s in lanes(start, end):
             mirror = row + halves - 1 - 2 * half + (s - hits) * halves
-            won, lost = read_row(future, later, mirror, hits + 1), read_row(future, later, mirror, hits)
+            won = read_row(future, later, mirror, hits + 1)
+            lost = read_row(future, later, mirror, hits)
             future[up_origin + s] = kernels.play_mean(other, won, lost)
     fetch_ahead(future, up_origin, values, origin, start, end)
     low, high, votes = 0, 0, 0.0
@@ -183,5 +194,7 @@ def choose(
         best = kernels.play_mean(kernels.rate_mean(s, major, a, b), won, lost)
         values[origin + s] = best
         high += int(best <= NEGLIGIBLE)
-    windows[START, row], windows[END, row], windows[ORIGIN, row] = start + low, end - high, origin
+    windows[START, row] = start + low
+    windows[END, row] = end - high
+    windows[ORIGIN, row] = origin
     windows[LIMIT, row] = int(first + last + votes * (0.5 / TIE) + 0.5)
