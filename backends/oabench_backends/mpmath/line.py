@@ -18,6 +18,8 @@ from oabench_backends.mpmath.space import Atom, Lazy, Space, atoms_of, break_eve
 from oabench_backends.mpmath.special_kernels import normal_gain
 from oabench_backends.mpmath.tables import Table
 
+DEEPEST = 6  # standard deviations of all the data, from even odds to a threshold
+
 
 class Line(Space):
     """Values are weighted by the likelihood against one drift, chosen so that none exceeds 1: zero for the
@@ -45,12 +47,20 @@ class Line(Space):
         self.normal, self.gained = laws.normal(tolerance), self._gained(job)
         self.information = list(accumulate(self.gained, initial=mp.zero))
         self.sd = [mp.sqrt(gained * self.beta) for gained in self.gained]
-        # Each table holds all that the one before it can ask for.
-        self.reach = list(accumulate((self.normal.high * sd for sd in self.sd), initial=mp.zero))
+        # Each table holds all that the one before it can ask for, and the first all that a threshold can.
+        steps = [self.normal.high * sd for sd in self.sd]
+        steps[0] = max(steps[0], self._farthest_threshold() if self.bayes else 0)
+        self.reach = list(accumulate(steps, initial=mp.zero))
 
     def _gained(self, job: Job) -> list[Long]:
         """The information that each batch adds, at most."""
         return self.share
+
+    def _farthest_threshold(self) -> Long:
+        """Thresholds lie near even odds, which a nearly certain prior puts where no data go."""
+        k = 1 + self.sd.index(max(self.sd))
+        even = max(abs(self.root(k, t, -1, None, mp.one)) for t in self.information)
+        return even + DEEPEST * mp.sqrt(self.information[-1] * self.beta)
 
     def gains(self, t: Long, x: Long) -> list[Long]:
         """g₁ and g₂, at the information t."""

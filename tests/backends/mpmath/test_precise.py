@@ -248,3 +248,13 @@ def test_long_steps_show_progress(monkeypatch, capsys):
     shown = capsys.readouterr()
     assert "Stages" in shown.err
     assert not shown.out
+
+
+@pytest.mark.parametrize(
+    ("atoms", "threshold"),
+    [([(0.05, 1, 0.01), (-0.2, 1, 0.99)], 23.72074), ([(1, 1, 1 - 1e-9), (-1, 1, 1e-9)], -10.53811)],
+)
+def test_a_threshold_that_no_data_reach_is_right(atoms, threshold):
+    problem = oa.Problem(packets=[3, 4, 5], prior=oa.Atoms(atoms), first_batch="forced")
+    for keys in ({"backend": "numpy"}, {"backend": "mpmath", "digits": 8}):
+        assert oa.solve(problem, **keys).rule.threshold(1, 2) == pytest.approx(threshold, abs=1e-5)
