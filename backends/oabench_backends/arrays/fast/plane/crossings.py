@@ -20,6 +20,8 @@ from oabench_backends.numerics.types import Floats, Indices
 ROOT_STENCIL = 8
 BEFORE = ROOT_STENCIL // 2 - 1  # nodes of that stencil before the cell
 NEWTON_STEPS = 3
+RUN = 61  # cells that a loop rules out at a time
+RUN_NODES = RUN + 3
 POWERS = np.arange(1.0 * ROOT_STENCIL)
 AROUND = np.arange(ROOT_STENCIL) + 1 - BEFORE  # the stencil, from the node before a cell
 TINY = 1e-300
@@ -32,6 +34,44 @@ SIGN, PLACE, BAR, LOSS = range(ENTRIES := 4)
 def _lead(stop: float, go: float) -> float:
     """By how much going on is better, from −1 to 1."""
     return (stop - go) / (stop + go + TINY)
+
+
+def _go(stake: float, loss: Floats1, later: Floats1, node: int) -> float:
+    return float(stake * loss[node] + max(later[node], 0.0))
+
+
+def _bend(leads: Floats1, i: int) -> float:
+    """Of the parabola in the cell between the next two nodes."""
+    return float((leads[i] - leads[i + 1] - leads[i + 2] + leads[i + 3]) / 4 + TINY)
+
+
+def _may_cross(leads: Floats1, i: int) -> int:
+    low, high = leads[i + 1], leads[i + 2]
+    return int(low * high <= 0 or min(abs(low), abs(high)) <= abs(_bend(leads, i)) / 4)
+
+
+def _fit(
+    remaining: float,
+    stake: float,
+    gain: Floats1,
+    loss: Floats1,
+    later: Floats1,
+    cell: int,
+    to_powers: Floats2,
+    advantage: Floats1,
+    bar: Floats1,
+) -> None:
+    """Fills the last two with the polynomials of the log ratio of the losses, and of the bar."""
+    for power in range(ROOT_STENCIL):
+        advantage[power], bar[power] = 0.0, 0.0
+    for node in range(ROOT_STENCIL):
+        i = cell - BEFORE + node
+        go = math.log(_go(stake, loss, later, i) + TINY)
+        stop = math.log(remaining * gain[i] + TINY)
+        bad = math.log(loss[i] + TINY)
+        for power in range(ROOT_STENCIL):
+            advantage[power] += to_powers[power, node] * (stop - go)
+            bar[power] += to_powers[power, node] * (go - bad)
 
 
 def _polynomial(coefficients: Floats1, place: float, derivative: bool) -> float:
@@ -107,46 +147,43 @@ def find_crossings(
     gain, loss, later = losses[0, row], losses[1, row], future[row]
     advantage = scratch(ROOT_STENCIL)
     bar = scratch(ROOT_STENCIL)
+    leads = scratch(RUN_NODES)
     for slot in range(table.shape[1]):
         for entry in range(table.shape[2]):
             table[row, slot, entry] = 0.0
-    slot, before, low, high, after = 0, 0.0, 0.0, 0.0, 0.0
-    for i in range(BEFORE - 1, later.shape[0] - BEFORE + 1):
-        before, low, high = low, high, after
-        after = _lead(remaining * gain[i], stake * loss[i] + max(later[i], 0.0))
-        bend, cell = (before - low - high + after) / 4 + TINY, i - 2
-        if cell < BEFORE or (low * high > 0 and min(abs(low), abs(high)) > abs(bend) / 4):
-            continue
-        slope, single = high - low - bend, (low > 0) != (high > 0)
-        room = slope * slope - 4 * bend * low
-        pair = not single and room > 0 and bend * low > 0 and abs(slope + bend) < abs(bend)
-        left = stake * loss[cell] + max(later[cell], 0.0)
-        right = stake * loss[cell + 1] + max(later[cell + 1], 0.0)
-        if not (single or pair) or min(remaining * (gain[cell] + gain[cell + 1]), left + right) <= least:
-            continue
-        for power in range(ROOT_STENCIL):
-            advantage[power], bar[power] = 0.0, 0.0
-        for node in range(ROOT_STENCIL):
-            j = cell - BEFORE + node
-            go = math.log(stake * loss[j] + max(later[j], 0.0) + TINY)
-            stop = math.log(remaining * gain[j] + TINY)
-            bad = math.log(loss[j] + TINY)
-            for power in range(ROOT_STENCIL):
-                advantage[power] += to_powers[power, node] * (stop - go)
-                bar[power] += to_powers[power, node] * (go - bad)
-        for kind in range(1 + pair):
-            sign = 1.0 - 2 * kind if pair else (1.0 if high > 0 else -1.0)
-            place = -2 * low / (slope + sign * math.sqrt(abs(room)) + TINY)
-            place = min(max(place, 0.0), 1.0)
-            for _ in range(NEWTON_STEPS * single):
-                rate = _polynomial(advantage, place, True)
-                if sign * rate > 0:
-                    place = min(max(place - _polynomial(advantage, place, False) / rate, 0.0), 1.0)
-            if slot < table.shape[1]:
-                table[row, slot, SIGN], table[row, slot, PLACE] = sign, cell + place
-                table[row, slot, BAR] = _polynomial(bar, place, False) - math.log(remaining)
-                table[row, slot, LOSS] = min(left, right)
-                slot += 1
+    slot, end = 0, later.shape[0] - BEFORE - 1
+    for first in range(BEFORE, end, RUN):
+        cells, doubtful = min(RUN, end - first), 0
+        for i in lanes(0, cells + 3):
+            node = first - 1 + i
+            leads[i] = _lead(remaining * gain[node], _go(stake, loss, later, node))
+        for i in lanes(0, cells):
+            doubtful += _may_cross(leads, i)
+        for i in range(cells if doubtful else 0):
+            if not _may_cross(leads, i):
+                continue
+            cell, low, high, bend = first + i, leads[i + 1], leads[i + 2], _bend(leads, i)
+            slope, single = high - low - bend, (low > 0) != (high > 0)
+            room = slope * slope - 4 * bend * low
+            pair = not single and room > 0 and bend * low > 0 and abs(slope + bend) < abs(bend)
+            left = _go(stake, loss, later, cell)
+            right = _go(stake, loss, later, cell + 1)
+            if not (single or pair) or min(remaining * (gain[cell] + gain[cell + 1]), left + right) <= least:
+                continue
+            _fit(remaining, stake, gain, loss, later, cell, to_powers, advantage, bar)
+            for kind in range(1 + pair):
+                sign = 1.0 - 2 * kind if pair else (1.0 if high > 0 else -1.0)
+                place = -2 * low / (slope + sign * math.sqrt(abs(room)) + TINY)
+                place = min(max(place, 0.0), 1.0)
+                for _ in range(NEWTON_STEPS * single):
+                    rate = _polynomial(advantage, place, True)
+                    if sign * rate > 0:
+                        place = min(max(place - _polynomial(advantage, place, False) / rate, 0.0), 1.0)
+                if slot < table.shape[1]:
+                    table[row, slot, SIGN], table[row, slot, PLACE] = sign, cell + place
+                    table[row, slot, BAR] = _polynomial(bar, place, False) - math.log(remaining)
+                    table[row, slot, LOSS] = min(left, right)
+                    slot += 1
 
 
 def weight_above(steps: Floats2, place: float, node: int) -> float:
@@ -195,11 +232,11 @@ def lesser_loss(
     """Values whose plain sum along a row integrates the lesser of the two losses."""
     gain, loss, later = losses[0, row], losses[1, row], future[row]
     for i in lanes(0, out.shape[1]):
-        out[row, i] = min(remaining * gain[i], stake * loss[i] + max(later[i], 0.0))
+        out[row, i] = min(remaining * gain[i], _go(stake, loss, later, i))
     for slot in range(table.shape[1]):
         sign, place = table[row, slot, SIGN], table[row, slot, PLACE]
         if sign == 0:
             break
         for i in lanes(max(int(place) + 1 - HALF, 0), min(int(place) + 1 + HALF, out.shape[1])):
-            excess = stake * loss[i] + max(later[i], 0.0) - remaining * gain[i]
+            excess = _go(stake, loss, later, i) - remaining * gain[i]
             out[row, i] += sign * (weight_above(steps, place, i) - (i > place)) * excess
