@@ -194,12 +194,13 @@ def _gauss_rule(points: Floats, masses: Floats, count: int) -> tuple[Floats, Flo
         return np.zeros(0), np.zeros(0)
     vectors = np.zeros((count, len(points)))
     vectors[0] = np.sqrt(masses / total)
+    shortest = 1e-11 * np.abs(points).max()
     for done in range(1, count):
         vector = points * vectors[done - 1]
         for _ in range(2):  # the second pass removes what rounding left
             vector -= (vectors[:done] @ vector) @ vectors[:done]
         length = math.sqrt(vector @ vector)
-        if length <= 1e-11 * np.abs(points).max():
+        if length <= shortest:
             vectors = vectors[:done]
             break
         vectors[done] = vector / length
