@@ -14,7 +14,7 @@ from oabench_backends.numerics.types import Array, Floats
 
 TILE = 512  # columns of the result in one block of the loop: they stay in the nearest cache
 BAND = 24  # rows of the result in one product of the array form
-LARGEST_PRODUCT = 2**17  # numbers in either factor
+LARGEST_PRODUCT = 2**16  # numbers in either factor: they stay in a CPU's cache
 
 
 @on_host
