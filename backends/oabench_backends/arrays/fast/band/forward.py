@@ -37,17 +37,17 @@ class BandForward(LineForward):
         self._shares = arithmetic.to_device(step_polynomials(STENCIL))
         self._device_widths = arithmetic.to_device(self._widths)
         self.work = 2 * self.work
-        self._in_doubt = _in_doubt(self._groups, schedule.information[1:], resolution.reach, feet, tops)
+        self._followed = _in_doubt(self._groups, schedule.information[1:], resolution.reach, feet, tops)
 
     def push(self, k: int, kept: Array | None) -> tuple[Array, Array]:
-        if kept is not None and (rows := self._in_doubt[k - 2]):
-            tables = self._firsts, self._starts, self._device_widths
-            self._firsts, self._starts, self._device_widths = (table[:, rows] for table in tables)
-            self._ends, kept = self._ends[rows.start : rows.stop + 1], kept[rows, :]
+        groups = self._followed[k - 1]
+        if kept is not None:
+            first = self._followed[k - 2].start
+            kept = kept[groups.start - first : groups.stop - first, :]
         arithmetic, arrived = self.arithmetic, self._arrive(k, kept)
         in_band, running = self._room(k)
         if self._ships[k - 1]:
-            band = self._shares, self._device_widths[k - 1, :], self._ends, self._offsets
+            band = self._shares, self._device_widths[k - 1, groups], *self._points(k)
             arithmetic.run(keep_band, arrived.shape[0], *self._nodes(k), *band, arrived, in_band, running)
         above, stopped = self._stop(k, arrived)
         return (in_band, (stopped, running)) if self._ships[k - 1] else (above, (stopped, stopped))
@@ -64,8 +64,8 @@ class BandForward(LineForward):
         return chances
 
 
-def _in_doubt(groups: Groups, t: Floats, reach: float, feet: Floats, tops: Floats) -> list[slice | None]:
-    """After each look, which of the groups followed so far are still needed, or None for all of them."""
+def _in_doubt(groups: Groups, t: Floats, reach: float, feet: Floats, tops: Floats) -> list[slice]:
+    """At each look, the groups that earlier looks have not settled."""
     span = (groups.widest * t + reach * np.sqrt(t))[:, None]
     low, high = (groups.limits(ends, t, span) for ends in (feet, tops))
     settled = (low >= span) | (high <= -span)
@@ -73,13 +73,10 @@ def _in_doubt(groups: Groups, t: Floats, reach: float, feet: Floats, tops: Float
     for k in reversed(range(len(t))):
         settled[k] |= will_ship
         will_ship = (high[k] <= -span[k]) | (will_ship & (low[k] <= -span[k]) & (tops[k] == np.inf))
-    found: list[slice | None] = []
-    first, end = 0, len(will_ship)
-    for row in np.logical_or.accumulate(settled):
-        needed = np.flatnonzero(~row).tolist() or [first]
-        rows = slice(needed[0] - first, needed[-1] + 1 - first)
-        found.append(rows if rows.stop - rows.start < end - first else None)
-        first, end = needed[0], needed[-1] + 1
+    found = [slice(0, len(will_ship))]
+    for row in np.logical_or.accumulate(settled)[:-1]:
+        needed = np.flatnonzero(~row).tolist() or [found[-1].start]
+        found.append(slice(needed[0], needed[-1] + 1))
     return found
 
 

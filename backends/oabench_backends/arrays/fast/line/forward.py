@@ -78,25 +78,31 @@ class LineForward:
         kept = (above + HALF - 1).astype(int).tolist()
         targets = map(Nodes, h.tolist(), size.astype(int).tolist())
         self._stages = list(zip(spacings, targets, sds.tolist(), reaches.tolist(), kept, strict=True))
+        self._followed = [slice(0, len(middles))] * len(t)  # the groups, at each stage from 1
 
     def push(self, k: int, kept: Array | None) -> tuple[Array, Array]:
         return self._stop(k, self._arrive(k, kept))
 
     def _arrive(self, k: int, kept: Array | None) -> Array:
         spacing, target, sd, reach, _ = self._stages[k - 1]
-        kept = self.arithmetic.zeros(self._starts.shape[1], 1) + 1 if kept is None else kept
-        return walk.step(self.arithmetic, kept, spacing, self._starts[k - 1, :], target, sd, reach)
+        starts = self._starts[k - 1, self._followed[k - 1]]
+        kept = self.arithmetic.zeros(starts.shape[0], 1) + 1 if kept is None else kept
+        return walk.step(self.arithmetic, kept, spacing, starts, target, sd, reach)
 
     def _nodes(self, k: int) -> tuple[Array, float, float]:
-        return self._firsts[k - 1, :], self._stages[k - 1][1].spacing, self.t[k]
+        return self._firsts[k - 1, self._followed[k - 1]], self._stages[k - 1][1].spacing, self.t[k]
+
+    def _points(self, k: int) -> tuple[Array, Array]:
+        groups = self._followed[k - 1]
+        return self._ends[groups.start : groups.stop + 1], self._offsets
 
     def _room(self, k: int) -> tuple[Array, Array]:
         """For the paths that go on, and for a chance at each point."""
-        empty = self.arithmetic.empty
-        return empty(self._starts.shape[1], self._stages[k - 1][-1]), empty(len(self.good))
+        empty, groups = self.arithmetic.empty, self._followed[k - 1]
+        return empty(groups.stop - groups.start, self._stages[k - 1][-1]), empty(len(self.good))
 
     def _stop(self, k: int, arrived: Array) -> tuple[Array, Array]:
-        found, points = self._room(k), (self._weights, self._ends, self._offsets)
+        found, points = self._room(k), (self._weights, *self._points(k))
         self.arithmetic.run(stop_paths, arrived.shape[0], *self._nodes(k), *points, arrived, *found)
         return found
 
