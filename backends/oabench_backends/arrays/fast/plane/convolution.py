@@ -129,8 +129,11 @@ def convolve(block: int, transposed: bool, taps: Floats3, values: Floats2, out: 
             out[row, left + i] = upper[i] if row == top else middle[i] if row == top + 1 else lower[i]
 
 
-def convolved(arithmetic: Arithmetic, transposed: bool, taps: Array, values: Array, out: Array) -> Array:
-    """Fills `out`. When `transposed`, `taps` and `values` may be just some of the rows."""
-    height, size = out.shape
+def convolved(
+    arithmetic: Arithmetic, transposed: bool, taps: Array, values: Array, height: int, radius: int
+) -> Array:
+    """Each end loses the `radius`. When `transposed`, `taps` and `values` may be just some of the rows."""
+    size = values.shape[1] - 2 * radius
+    out = arithmetic.empty(height, size)
     arithmetic.run(convolve, -(-height // 3) * -(-size // TILE), transposed, taps, values, out)
     return out

@@ -158,8 +158,8 @@ class Scale:
         top = self._tops[batch] - matrices.top
         bottom = self._tops[batch + 1] - matrices.top
         between = matrices.deviations[top:bottom, : values.shape[0]] @ values
-        out = self.arithmetic.empty(bottom - top, values.shape[1] - 2 * self._radii[batch])
-        return convolved(self.arithmetic, False, matrices.taps[top:bottom, ...], between, out)
+        taps = matrices.taps[top:bottom, ...]
+        return convolved(self.arithmetic, False, taps, between, bottom - top, self._radii[batch])
 
     def pushed(self, batch: int, matrices: Matrices, values: Array, rough: bool) -> Array:
         """The transpose of `pulled`. It is `rough` if what the masses meet next is so in s."""
@@ -170,8 +170,7 @@ class Scale:
         return matrices.deviations[top:bottom, : self._widths[batch]].T @ between
 
     def _spread(self, batch: int, taps: Array, values: Array, height: int) -> Array:
-        out = self.arithmetic.empty(height, values.shape[1] - 2 * self._radii[batch])
-        return convolved(self.arithmetic, True, taps, values, out)
+        return convolved(self.arithmetic, True, taps, values, height, self._radii[batch])
 
     def _roughly(self, batch: int, values: Array) -> Array:
         arithmetic, shared, height = self.arithmetic, self._deviations, values.shape[0]
