@@ -59,7 +59,7 @@ def test_a_threshold_separates_the_actions(problem):
 def test_a_bar_is_held_between_the_certain_actions(stored, held):
     odds, q = oa.solve(oa.Problem(batches=4, packets=3, prior=C)).rule.boundaries[0], np.array([0.5, 2, 9])
     x = evolve(odds, log_odds=(stored,) * len(odds.log_odds)).threshold(q)
-    assert odds.mixture.log_odds(odds.t, odds.n, q, x)[0] == pytest.approx(held, abs=1e-9)
+    assert odds.mixture.log_odds(odds.t, odds.n, q, x) == pytest.approx(held, abs=1e-9)
 
 
 @pytest.mark.parametrize(

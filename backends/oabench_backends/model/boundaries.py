@@ -152,7 +152,7 @@ class Odds:
     def through(cls, curve: Curve, mixture: Mixture, schedule: Schedule, k: int) -> Self:
         """With the thresholds of `curve` at its nodes."""
         q = Panels(np.array(curve.edges), curve.degree).nodes ** 2
-        log_odds, _ = mixture.log_odds(schedule.elapsed[k], schedule.used[k], q, np.array(curve.x))
+        log_odds = mixture.log_odds(schedule.elapsed[k], schedule.used[k], q, np.array(curve.x))
         held = np.clip(log_odds, -math.log(schedule.batches_left[k]), 0)
         return cls.at(mixture, schedule, k, curve.edges, held.tolist())
 
@@ -190,56 +190,32 @@ def certain_rule(schedule: Schedule, better: bool) -> list[Boundary]:
     return [Level(x) for _ in stages]
 
 
-Margin: TypeAlias = Callable[[Indices, Floats, Floats], Floats]
+def margin(boundary: Threshold, x: Floats, q: Floats) -> Floats:
+    """It is positive where the rule goes on."""
+    if isinstance(boundary, Odds):
+        return boundary.mixture.log_odds(boundary.t, boundary.n, q, x) - boundary.bar(q)
+    return boundary.margin(x, q) if isinstance(boundary, Shrunk) else x - boundary.threshold(q)
 
 
-def margins(rule: Sequence[Boundary]) -> Margin:
-    """A smooth function of k, x and q that is positive where thresholds go on. k must never fall."""
-    if odds := _of_one_prior(rule):
-        return _all_odds(odds)
+def thresholds(rule: Sequence[Boundary]) -> Callable[[Indices, Floats], Floats]:
+    """A function of k, which must never fall, and q."""
+    odds = [b for b in rule if isinstance(b, Odds)]
+    if odds and len(odds) == len(rule) and all(b.mixture is odds[0].mixture for b in odds):
+        return _of_one_prior(odds)
 
-    def stage_by_stage(k: Indices, x: Floats, q: Floats) -> Floats:
+    def stage_by_stage(k: Indices, q: Floats) -> Floats:
         found = np.empty(len(k))
         bounds = k.searchsorted(np.arange(1, len(rule) + 2)).tolist()
         for boundary, own in zip(rule, map(slice, bounds, bounds[1:]), strict=True):
             if own.start < own.stop and isinstance(boundary, Threshold):
-                found[own] = margin(boundary, x[own], q[own])
+                found[own] = boundary.threshold(q[own])
         return found
 
     return stage_by_stage
 
 
-def tabulated(rule: Sequence[Boundary]) -> list[tuple[Floats, Floats]]:
-    """For each stage, q at the nodes of its table, if it has one, and the thresholds there."""
-    nodes = [
-        Panels(np.array(b.edges), b.degree).nodes ** 2 if isinstance(b, Curve | Odds) else np.zeros(0)
-        for b in rule
-    ]
-    if not (odds := _of_one_prior(rule)):
-        return [
-            (q, b.threshold(q) if isinstance(b, Threshold) else q) for b, q in zip(rule, nodes, strict=True)
-        ]
-    counts = [len(q) for q in nodes]
-    t, n, least = np.repeat([(b.t, b.n, b.least) for b in odds], counts, axis=0).T
-    bars = np.clip(np.concatenate([b.log_odds for b in odds]), least, 0)
-    x = odds[0].mixture.break_even(t, n, np.concatenate(nodes), bars)
-    return list(zip(nodes, np.split(x, np.cumsum(counts)[:-1]), strict=True))
-
-
-def _of_one_prior(rule: Sequence[Boundary]) -> list[Odds]:
-    """The rule, if it is all odds under one prior. Then one call can serve all of its stages."""
-    odds = [b for b in rule if isinstance(b, Odds)]
-    return odds if len(odds) == len(rule) and all(b.mixture is odds[0].mixture for b in odds) else []
-
-
-def margin(boundary: Threshold, x: Floats, q: Floats) -> Floats:
-    if isinstance(boundary, Odds):
-        return boundary.mixture.log_odds(boundary.t, boundary.n, q, x)[0] - boundary.bar(q)
-    return boundary.margin(x, q) if isinstance(boundary, Shrunk) else x - boundary.threshold(q)
-
-
-def _all_odds(rule: Sequence[Odds]) -> Margin:
-    """The stages' bars are laid end to end."""
+def _of_one_prior(rule: Sequence[Odds]) -> Callable[[Indices, Floats], Floats]:
+    """One call serves all the stages, whose bars are laid end to end."""
     t, n, least, low, high = np.array([(b.t, b.n, b.least, b.edges[0], b.edges[-1]) for b in rule]).T
     degree, edges, values = max(b.degree for b in rule), [], []
     for place, b in enumerate(rule):
@@ -248,11 +224,10 @@ def _all_odds(rule: Sequence[Odds]) -> Margin:
         values += [own, [0.0] * (degree - 1)]
     bars = Panels(np.concatenate(edges), degree).interpolant(np.concatenate(values[:-1]))
 
-    def together(k: Indices, x: Floats, q: Floats) -> Floats:
+    def together(k: Indices, q: Floats) -> Floats:
         i = k - 1
         place = np.minimum(np.maximum((np.sqrt(q) - low[i]) / (high - low)[i], 0), 1)
         bar = np.minimum(np.maximum(bars(2 * i + place), least[i]), 0)
-        result: Floats = rule[0].mixture.log_odds(t[i], n[i], q, x)[0] - bar
-        return result
+        return rule[0].mixture.break_even(t[i], n[i], q, bar)
 
     return together

@@ -153,7 +153,7 @@ def _forward(arithmetic: Arithmetic, job: Job, first: Resolution) -> Discretise:
     if job.reduce and depth_of(job.schedule, rule) <= DEEPEST:
         return lambda resolution, _: RatioForward(arithmetic, job.schedule, resolution, rule, alpha, beta)
     from oabench_backends.arrays.fast.plane.forward import PlaneForward
-    from oabench_backends.arrays.fast.plane.jumps import Shape
+    from oabench_backends.arrays.fast.plane.jumps import Jumps
 
-    shape = Shape.of(job.schedule, rule)
-    return lambda resolution, _: PlaneForward(arithmetic, job.schedule, resolution, shape, alpha, beta)
+    jumps = Jumps(job.schedule, rule, first, alpha, beta)
+    return lambda resolution, _: PlaneForward(arithmetic, job.schedule, resolution, jumps, alpha, beta)

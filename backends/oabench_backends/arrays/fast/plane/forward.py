@@ -16,7 +16,7 @@ import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.chances import bump_sums, going_on
-from oabench_backends.arrays.fast.plane.jumps import Jumps, Shape
+from oabench_backends.arrays.fast.plane.jumps import Jumps
 from oabench_backends.arrays.fast.plane.lattice import HALF, STENCIL, Lattice, moved, rounded
 from oabench_backends.arrays.fast.plane.reference import Reference, chi_quantile, weigh
 from oabench_backends.arrays.fast.plane.rows import DEGREE
@@ -41,7 +41,6 @@ SMOOTHING_PACKETS = 3  # at fineness 1. With more, u smooths a jump enough for t
 WIDEST_GROUP = 2.5  # the ratio of variances in one pass
 MOST_SDS_OF_S = 14  # between them, after all the packets. A step costs the square of its rows.
 MOST_VARIANCES = 2048  # in one pass
-ROWS_SCANNED = 12
 
 
 class Kept(NamedTuple):
@@ -59,7 +58,7 @@ class PlaneForward:
         arithmetic: Arithmetic,
         schedule: Schedule,
         resolution: Resolution,
-        rule: Shape,
+        jumps: Jumps,
         alpha: Floats,
         beta: Floats,
     ) -> None:
@@ -68,8 +67,7 @@ class PlaneForward:
         self.groups = []
         self.work = self.memory = 0.0
         for alike in _alike_variances(beta, schedule.used[-1]):
-            jumps = Jumps(rule, float(beta[alike].min()), resolution.tail)
-            extent = _extent(schedule, resolution, jumps, alpha[alike], beta[alike])
+            extent = _extent(schedule, resolution, jumps, beta[alike])
             for near in extent.clusters(alpha[alike]):
                 members = alike[near]
                 group = _Group(arithmetic, schedule, resolution, jumps, extent, alpha[members], beta[members])
@@ -136,39 +134,16 @@ class _Extent(NamedTuple):
         return np.where(low < high, low, 0), np.where(low < high, high, 0)
 
 
-def _extent(schedule: Schedule, resolution: Resolution, jumps: Jumps, alpha: Floats, beta: Floats) -> _Extent:
-    """From the rule's actions on a few rows, at probes that cover the data of all the effects."""
-    k = np.arange(1, len(schedule))
-    widest = math.sqrt(beta.max())
-    per_sd, dof = 1 / np.sqrt(jumps.t[k]), np.array(schedule.used[1:]) - 1.0
-    least_on, most_off = np.full(len(k), -np.inf), np.full(len(k), np.inf)
-    if not any(map(jumps.is_sampled, k.tolist())):
-        # Far from 0, probes thin out.
-        near = 3 * resolution.reach * widest / jumps.sd
-        far = math.asinh(np.abs(alpha).max() / jumps.sd / near + 1)
-        z = near / 2 * np.sinh(np.linspace(-1, 1, 2 * math.ceil(near * (far + 0.7) / 2) + 1) * (far + 0.7))
-        mean = np.outer(per_sd * jumps.sd, z)
-        ends = (
-            jumps.sd * chi_quantile(dof, -resolution.reach),
-            widest * chi_quantile(dof + 1, resolution.reach),
-        )
-        s = np.linspace(*ends, ROWS_SCANNED, axis=1) ** 2
-        states = np.broadcast_arrays(k[:, None, None], s[:, :, None], mean[:, None, :])
-        on = jumps.margin(*(part.ravel() for part in states)).reshape(states[0].shape) > 0
-        # Two probes to spare, for what lies between the probes and the rows.
-        before, after = (
-            np.pad(mean, ((0, 0), pad), constant_values=(-np.inf, np.inf)) for pad in ((2, 0), (0, 2))
-        )
-        least_on = np.where(on.any(axis=1), before[:, :-2], np.inf).min(axis=1)
-        most_off = np.where(on.all(axis=1), -np.inf, after[:, 2:]).max(axis=1)
-        for stage, least_s in zip(k.tolist(), s[:, 0].tolist(), strict=True):
-            if len(marks := jumps.landmarks(stage, least_s)):
-                # What a narrow atom decides is widest at the least s.
-                on = jumps.margin(np.full(len(marks), stage), np.full(len(marks), least_s), marks) > 0
-                room = jumps.sd * per_sd[stage - 1]
-                least_on[stage - 1] = (marks[on] - room).min(initial=least_on[stage - 1])
-                most_off[stage - 1] = (marks[~on] + room).max(initial=most_off[stage - 1])
-    return _Extent(least_on, most_off, resolution.reach * widest * per_sd)
+def _extent(schedule: Schedule, resolution: Resolution, jumps: Jumps, beta: Floats) -> _Extent:
+    narrowest, widest = math.sqrt(beta.min()), math.sqrt(beta.max())
+    per_sd, dof = 1 / np.sqrt(schedule.elapsed[1 : len(schedule)]), np.array(schedule.used[1:]) - 1.0
+    low = narrowest * chi_quantile(dof, -resolution.reach)
+    high = widest * chi_quantile(dof + 1, resolution.reach)
+    least_on, most_off = jumps.extremes(low**2, high**2)
+    # One sd to spare, for what lies between the points that were seen.
+    return _Extent(
+        *(z * per_sd for z in (least_on - narrowest, most_off + narrowest, resolution.reach * widest))
+    )
 
 
 class _Group:
@@ -187,7 +162,7 @@ class _Group:
         self.arithmetic, self.schedule, send = arithmetic, schedule, arithmetic.to_device
         variances, line = np.unique(beta, return_inverse=True)
         reference = Reference.between(variances[0], variances[-1], schedule.used[-1])
-        self.lattices = self._lattices(resolution, jumps.sd, *extent.windows(alpha))
+        self.lattices = self._lattices(resolution, float(reference.sds[0]), *extent.windows(alpha))
         check_memory(100 * sum(lattice.size for lattice in self.lattices.values()))
         mesh = RuleMesh(
             arithmetic, schedule, resolution, reference, jumps, self.lattices, (alpha.min(), alpha.max())

@@ -80,7 +80,7 @@ class RuleMesh:
         self.jumps, self.lattices = jumps, lattices
         self.dofs = np.array(schedule.used) - 1.0
         self._tests = {
-            k: _test_functions(lattice, effects, jumps.sd / math.sqrt(schedule.elapsed[k]))
+            k: _test_functions(lattice, effects, reference.sds[0] / math.sqrt(schedule.elapsed[k]))
             for k, lattice in lattices.items()
         }
         self._known: dict[tuple[int, float, float], Weights] = {}
