@@ -155,5 +155,5 @@ def _forward(arithmetic: Arithmetic, job: Job, first: Resolution) -> Discretise:
     from oabench_backends.arrays.fast.plane.forward import PlaneForward
     from oabench_backends.arrays.fast.plane.jumps import Jumps
 
-    jumps = Jumps(job.schedule, rule, first, alpha, beta)
+    jumps = Jumps(arithmetic, job.schedule, rule, first, alpha, beta)
     return lambda resolution, _: PlaneForward(arithmetic, job.schedule, resolution, jumps, alpha, beta)

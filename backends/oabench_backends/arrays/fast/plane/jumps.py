@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.crossings import weights_around
 from oabench_backends.arrays.fast.plane.lattice import HALF, Lattice
 from oabench_backends.arrays.fast.plane.outline import Outline
@@ -27,6 +28,7 @@ class Jumps:
 
     def __init__(
         self,
+        arithmetic: Arithmetic,
         schedule: Schedule,
         rule: Sequence[Boundary],
         resolution: Resolution,
@@ -35,7 +37,7 @@ class Jumps:
     ) -> None:
         self.t, self.tail = np.array(schedule.elapsed), resolution.tail
         self.functions = {k: b for k, b in enumerate(rule, start=1) if isinstance(b, Function)}
-        self.outline = Outline.of(schedule, rule, resolution, alpha, beta)
+        self.outline = Outline(arithmetic, schedule, rule, resolution, alpha, beta)
 
     def extremes(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """At each stage, with s from `low` to `high`: the least z that goes on, and the most that stops."""
@@ -43,7 +45,7 @@ class Jumps:
             return np.full(len(low), -np.inf), np.full(len(low), np.inf)
         outline, count = self.outline, len(low)
         k, s = np.arange(1, count + 1).repeat(ROWS_SCANNED), np.linspace(low, high, ROWS_SCANNED).T.ravel()
-        row, sign, z = outline.roots(k, s, 1e-3)
+        row, sign, z = outline.roots(k, s)
         starts_on = outline.starts_on(k, s)
         ends_on = starts_on + np.bincount(row, sign, len(s)) > 0
         # Between the rows, the ends of arcs show how far the boundary goes.
@@ -57,7 +59,7 @@ class Jumps:
         return least, most
 
     def weights(self, rows: Mapping[int, Floats], lattices: Mapping[int, Lattice]) -> dict[int, Weights]:
-        """For each stage k, in order, a line of weights on its lattice for each s in `rows[k]`."""
+        """For each stage k, in order, a line of weights on its lattice for each of the rising `rows[k]`."""
         found = {
             k: Weights.trimmed(sampled_weights(partial(self._chance, k), lattices[k].means(), s, self.tail).T)
             for k, s in rows.items()
@@ -71,7 +73,7 @@ class Jumps:
     ) -> dict[int, Weights]:
         heights = [len(rows[k]) for k in stages]
         stage, s = np.repeat(stages, heights), np.concatenate([rows[k] for k in stages])
-        row, sign, z = self.outline.roots(stage, s, self.tail)
+        row, sign, z = self.outline.roots(stage, s)
         spacing, first, sizes = np.repeat([lattices[k] for k in stages], heights, axis=0)[row].T
         place = z / np.sqrt(self.t[stage[row]]) / spacing - first
         starts_on = 1.0 * self.outline.starts_on(stage, s) + np.bincount(row, sign * (place <= -HALF), len(s))

@@ -7,12 +7,21 @@ its folds, where s turns back. A row then meets an arc once at most, and no root
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from attrs import frozen
 from numpy.polynomial import chebyshev
 
+from oabench_backends.arrays.arithmetic import Arithmetic
+from oabench_backends.arrays.fast.plane.arcs import (
+    LAST_STEP,
+    PLACE,
+    S,
+    deviations,
+    half_slopes,
+    meet_rows,
+    r_and_z,
+)
 from oabench_backends.arrays.fast.plane.reference import chi_quantile
 from oabench_backends.arrays.fast.plane.rows import parts
 from oabench_backends.arrays.fast.resolution import Resolution, check_memory
@@ -38,10 +47,6 @@ class Pieces(NamedTuple):
     r: Floats
     z: Floats
 
-    @property
-    def s(self) -> Floats:
-        return (self.r - self.z) * (self.r + self.z)
-
     def some(self, own: Indices | Flags) -> "Pieces":
         return Pieces(self.stage[own], self.r[own], self.z[own])
 
@@ -54,42 +59,43 @@ class Roots(NamedTuple):
     z: Floats
 
 
-@frozen(eq=False)
 class Outline:
-    """Arcs in the order of stages and of q. Arrays of their two ends have those along the first axis."""
+    """As far as the data of these points reach. A stage whose rule is a function has no arcs.
 
-    stage: Indices
-    powers: Floats  # of r and of z, along the place in the arc's panel
-    places: Floats
-    s: Floats
-    z: Floats
+    Arcs are in the order of stages and of q. `s` and `z` have a line for their starts and one for their ends.
+    """
 
-    @classmethod
-    def of(
-        cls, schedule: Schedule, rule: Sequence[Boundary], resolution: Resolution, alpha: Floats, beta: Floats
-    ) -> Self:
-        """As far as the data of these points reach. A stage whose rule is a function has no arcs."""
-        pieces = _tabulated(schedule, rule, resolution, float(np.abs(alpha).max()), np.sqrt(beta))
-        powers = np.array([TO_POWERS @ pieces.r.T, TO_POWERS @ pieces.z.T]).swapaxes(0, 1)
-        ends = np.tile([[-1.0], [1.0]], len(pieces.stage))
-        before, after = (_half_slope(powers, end) for end in ends)
-        (folded,) = np.nonzero(before * after < 0)
-        folds = bracketed_roots(
-            lambda which, at: _half_slope(powers[..., folded[which]], at),
-            tuple(ends[:, folded]),
-            (before[folded], after[folded]),
-            ROUNDING,
+    def __init__(
+        self,
+        arithmetic: Arithmetic,
+        schedule: Schedule,
+        rule: Sequence[Boundary],
+        resolution: Resolution,
+        alpha: Floats,
+        beta: Floats,
+    ) -> None:
+        stage, r, z = _tabulated(schedule, rule, resolution, float(np.abs(alpha).max()), np.sqrt(beta))
+        ends, centre = np.ones(len(stage)), (r[:, 0] + r[:, -1]) / 2
+        whole = np.column_stack(
+            [-ends, ends, deviations(r, z)[:, [0, -1]], centre, r[:, -1] - centre, z @ TO_POWERS.T]
         )
-        r, z = _evaluated(powers[..., folded], folds)
-
-        def cut(at_ends: Floats, at_folds: Floats) -> Floats:
-            return np.array(
-                [np.insert(at_ends[0], folded + 1, at_folds), np.insert(at_ends[1], folded, at_folds)]
-            )
-
-        panel = np.insert(np.arange(len(pieces.stage)), folded, folded)
-        s = cut(pieces.s.T[[0, -1]], (r - z) * (r + z))
-        return cls(pieces.stage[panel], powers[..., panel], cut(ends, folds), s, cut(pieces.z.T[[0, -1]], z))
+        before, after = half_slopes(whole, -ends), half_slopes(whole, ends)
+        (folded,) = np.nonzero(before * after < 0)
+        places = bracketed_roots(
+            lambda which, at: half_slopes(whole[folded[which]], at),
+            (-ends[folded], ends[folded]),
+            (before[folded], after[folded]),
+            LAST_STEP,
+        )
+        at_folds = r_and_z(whole[folded], places)
+        panel = np.insert(np.arange(len(stage)), folded, folded)
+        arcs, self.stage, self.z = whole[panel], stage[panel], z[panel][:, [0, -1]].T
+        # A fold ends one arc, and starts the next.
+        first = folded + np.arange(len(folded))
+        for arc, end in ((first, 1), (first + 1, 0)):
+            arcs[arc, PLACE + end], arcs[arc, S + end] = places, deviations(*at_folds)
+            self.z[end, arc] = at_folds[1]
+        self.arithmetic, self.s, self._arcs = arithmetic, arcs.T[S : S + 2], arithmetic.to_device(arcs)
 
     def starts_on(self, k: Indices, s: Floats) -> Flags:
         """Whether each row goes on at its lowest means."""
@@ -97,43 +103,18 @@ class Outline:
         result: Flags = (self.z[1, last] < 0) & (self.s[1, last] <= s)
         return result
 
-    def roots(self, k: Indices, s: Floats, tolerance: float) -> Roots:
-        """Of rows in any order."""
+    def roots(self, k: Indices, s: Floats) -> Roots:
+        """The rows are in the order of stages, and then of s."""
+        arithmetic, (first, end) = self.arithmetic, self.stage.searchsorted([k[0], k[-1] + 1])
         # Complex numbers sort by their real part first.
-        order = (rows := k + 1j * s).argsort(kind="stable")
-        arcs = np.arange(*self.stage.searchsorted([k.min(), k.max() + 1]))
-        met = rows[order].searchsorted(self.stage[arcs] + 1j * self.s[:, arcs])
+        met = (k + 1j * s).searchsorted(self.stage[first:end] + 1j * self.s[:, first:end])
         arc, within = parts(np.abs(met[1] - met[0]))
-        row = order[met.min(axis=0)[arc] + within]
+        row = met.min(axis=0)[arc] + within
         by_rows = row.argsort(kind="stable")
-        row, arc = row[by_rows], arcs[arc[by_rows]]
-        powers, levels = self.powers[..., arc], s[row]
-
-        def excess(which: Indices, places: Floats) -> Floats:
-            r, z = _evaluated(powers[..., which], places)
-            result: Floats = (r - z) * (r + z) - levels[which]
-            return result
-
-        start, end = self.s[:, arc] - levels
-        places = bracketed_roots(excess, tuple(self.places[:, arc]), (start, end), tolerance)
-        return Roots(row, np.sign(end - start), _evaluated(powers, places)[1])
-
-
-def _evaluated(powers: Floats, places: Floats) -> Floats:
-    total: Floats = powers[-1].copy()
-    for coefficients in powers[-2::-1]:
-        total *= places
-        total += coefficients
-    return total
-
-
-def _half_slope(powers: Floats, places: Floats) -> Floats:
-    """Of s."""
-    r, z = _evaluated(powers, places) * _evaluated(
-        powers[1:] * np.arange(1, DEGREE + 1)[:, None, None], places
-    )
-    result: Floats = r - z
-    return result
+        row, arc = row[by_rows], first + arc[by_rows]
+        z = arithmetic.empty(len(row))
+        arithmetic.run(meet_rows, len(row), self._arcs, *map(arithmetic.to_device, (arc, s[row])), z)
+        return Roots(row, np.sign(self.s[1, arc] - self.s[0, arc]), arithmetic.to_host(z))
 
 
 def _tabulated(
@@ -141,9 +122,9 @@ def _tabulated(
 ) -> Pieces:
     """Panels are cut until each is accurate, and has one fold at most."""
     root_t, used, reach = np.sqrt(schedule.elapsed), np.array(schedule.used), resolution.reach + 1
-    deviations = chi_quantile(used, reach)
+    most_chi = chi_quantile(used, reach)
     least = sds.min() * chi_quantile(np.maximum(used - 1, 0), -reach)
-    most = np.hypot(sds.max() * deviations, effect * root_t + reach * sds.max())
+    most = np.hypot(sds.max() * most_chi, effect * root_t + reach * sds.max())
     stage, edges = _first_edges(rule, least, most)
     threshold, settled = thresholds(rule), []
     for cuts_left in tracked(range(MOST_CUTS, -1, -1), "Meshes"):
@@ -152,7 +133,9 @@ def _tabulated(
         far = 2 * most[stage, None]
         pieces = Pieces(stage, r, np.clip(x / root_t[stage, None], -far, far))
         # Data of a variance far below s/n do not come here.
-        sd = np.maximum(np.sqrt(np.maximum(pieces.s.min(axis=1), 0)) / deviations[stage], sds.min())
+        sd = np.maximum(
+            np.sqrt(np.maximum(deviations(r, pieces.z).min(axis=1), 0)) / most_chi[stage], sds.min()
+        )
         rough = _is_rough(pieces, sd, resolution.tail) & (cuts_left > 0)
         settled.append(pieces.some(~rough))
         if not rough.any():
@@ -198,7 +181,7 @@ def _is_rough(pieces: Pieces, sd: Floats, tail: float) -> Flags:
     rounding = ROUNDING * (series[:, 0] + r[:, -1] * (1 + rise / width))
     is_inaccurate = (error - rounding) * np.minimum(width / sd, 1) > tail * sd
     finer, to_series = _derivatives()
-    s = ((r - z) @ finer) * ((r + z) @ finer)
+    s = deviations(r @ finer, z @ finer)
     level, slope, bend = (_least(own) for own in s @ to_series)
     may_hide_folds = (np.maximum(slope, bend) <= 0) & (
         (np.ptp(s, axis=1) - rounding * r[:, -1]) * rise > tail * sd**3

@@ -17,6 +17,7 @@ from oabench_backends.arrays.fast.plane.lattice import STENCIL
 from oabench_backends.arrays.fast.plane.reference import Reference, chi_quantile
 from oabench_backends.arrays.fast.plane.rows import TO_POWERS, Rows, Runs, parts
 from oabench_backends.arrays.fast.plane.transitions import (
+    CELL_NODES,
     GAUSS,
     NODES,
     deviation_step,
@@ -31,7 +32,6 @@ from oabench_backends.numerics.stencils import lagrange
 from oabench_backends.numerics.types import Array, Floats, Indices
 from oabench_backends.progress import tracked
 
-CELL_NODES = 7  # of a Gauss rule in one cell of the lattice
 SPAN = 7.0  # of one Gauss rule in √u at fineness 1, per √β
 BLOCK = 2**16  # numbers in the matrices that are built at once: they stay in a CPU's cache
 ROUGH_BLOCK = 2**21  # the same for rough taps, whose number is the square of the rows times the radius

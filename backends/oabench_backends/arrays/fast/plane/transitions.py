@@ -23,7 +23,8 @@ from oabench_backends.numerics.types import Floats, Indices
 
 NODES = DEGREE + 1
 GAUSS = 16  # nodes of a rule in √u, and offsets taken at a time: whole vectors
-PRODUCTS = STENCIL * NODES
+CELL_NODES = 8  # of a Gauss rule in one cell of the lattice
+PRODUCTS, BASES = STENCIL * NODES, CELL_NODES * NODES
 UNLIKELY = 1e-18
 LOG_UNLIKELY = math.log(UNLIKELY)
 # The columns of `origins`: s, its degrees of freedom, and the run of panels that it moves to.
@@ -265,38 +266,47 @@ def rough_mean_step(
     for offset in range(taps.shape[1]):
         for column in lanes(0, taps.shape[2]):
             taps[row, offset, column] = 0.0
-    shares = scratch(STENCIL)
+    v = scratch(CELL_NODES)
+    widest = scratch(CELL_NODES)
+    weight = scratch(CELL_NODES)
+    place = scratch(CELL_NODES)
+    bases = scratch(BASES)
     sums = scratch(PRODUCTS)
     origin, total, largest = origins[row], 0.0, law[law.shape[0] - 1, VARIANCE]
-    step, best = origin[STEP], _best_log_odds(origin, law)
+    s, step, best = origin[S], origin[STEP], _best_log_odds(origin, law)
     for g in lanes(0, law.shape[0]):
         total += math.exp(_log_odds(origin, law, g) - best)
     factor = step * origin[CHANCE] / total
     for panel in range(int(origin[START]), int(origin[END])):
         low = _cut(origin, panels, panel) / step
         high = min(_cut(origin, panels, panel + 1) / step, 1.0 * (taps.shape[1] - HALF))
+        column = _column(origin, panels, panel, 0)
         for cell in range(int(min(low, high)), math.ceil(high) * (low < high)):
             start = max(low, 1.0 * cell)
             width = min(high, cell + 1.0) - start
+            for i in lanes(0, gauss.shape[1]):
+                v[i], weight[i] = (start + width * gauss[0, i]) * step, 0.0
+                widest[i] = kernels.log_normal_step(v[i], 1.0, largest)
+                place[i] = _place(panels, panel, s + v[i] * v[i])
+            for g in range(law.shape[0]):
+                odds = _log_odds(origin, law, g) - best
+                for i in lanes(0, gauss.shape[1]):
+                    weight[i] += math.exp(odds + widest[i] + _log_ratio(law, g, 1.0, v[i]))
+            for node in range(NODES):
+                for i in lanes(0, gauss.shape[1]):
+                    mass = weight[i] * width * factor * gauss[1, i]
+                    bases[node * CELL_NODES + i] = mass * _basis(to_powers, node, place[i])
             for i in lanes(0, PRODUCTS):
                 sums[i] = 0.0
-            for point in range(gauss.shape[1]):
-                within, weight = start + width * gauss[0, point] - cell, 0.0
-                v = (cell + within) * step
-                widest = kernels.log_normal_step(v, 1.0, largest)
-                for g in range(law.shape[0]):
-                    weight += math.exp(_log_odds(origin, law, g) - best + widest + _log_ratio(law, g, 1.0, v))
-                for near in lanes(0, STENCIL):
+            for point in range(CELL_NODES):
+                within = start + width * gauss[0, point] - cell
+                for near in lanes(0, cardinal.shape[1]):
                     share = 0.0
                     for power in range(STENCIL):
                         share = share * within + cardinal[STENCIL - 1 - power, near]
-                    shares[near] = share * weight * width * factor * gauss[1, point]
-                place = _place(panels, panel, origin[S] + v * v)
-                for node in range(NODES):
-                    basis = _basis(to_powers, node, place)
-                    for near in lanes(0, STENCIL):
-                        sums[node * STENCIL + near] += basis * shares[near]
+                    for node in range(NODES):
+                        sums[node * STENCIL + near] += bases[node * CELL_NODES + point] * share
             for near in range(STENCIL):
-                offset = abs(cell + near + 1 - HALF)
-                for node in range(NODES):
-                    taps[row, offset, _column(origin, panels, panel, node)] += sums[node * STENCIL + near]
+                line = taps[row, abs(cell + near + 1 - HALF)]
+                for node in lanes(0, NODES):
+                    line[column + node] += sums[node * STENCIL + near]
