@@ -251,16 +251,23 @@ RULES = backends(
     (
         "halved slopes of the odds in q",
         "model/mixture.py",
-        "by_n, by_t, by_q, by_x])",
-        "by_n, by_t, by_q / 2, by_x])",
+        "np.column_stack(scale),",
+        "np.column_stack(scale) / (1, 2),",
         "the_last_decision_follows_the_posterior_mean_everywhere",
     ),
     (
         "odds that break even roughly",
         "model/mixture.py",
-        "<= 1e-6 * (",
-        "<= 1e-1 * (",
+        "LAST_EXCESS = 1e-7",
+        "LAST_EXCESS = 1",
         "a_threshold_separates_the_actions",
+    ),
+    (
+        "arcs that run through their folds",
+        "arrays/fast/plane/outline.py",
+        "np.nonzero(before * after < 0)",
+        "np.nonzero(before * after < -np.inf)",
+        "rows_meet_every_fold_of_a_bayes_rule",
     ),
     ("a bar that is never below 0", "model", "self.least), 0)", "self.least / 2), 0)", f"plane.{FRESH}"),
     (
