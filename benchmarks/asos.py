@@ -16,7 +16,6 @@ import numpy as np
 from attrs import evolve
 
 import oabench as oa
-from oabench._decisions.control.outlook import profile_of
 from oabench._decisions.control.planning import problem_of
 from oabench._decisions.control.rivals import rivals
 from oabench._decisions.sizes import sizes_at
@@ -65,6 +64,13 @@ def rules(horizon: float, alpha: np.ndarray, weights: np.ndarray) -> dict[str, o
     looks = [TEST * k // LOOKS for k in range(1, LOOKS + 1)]
     plan = oa.plan(items=round(horizon * TEST), looks=looks, better="higher", control=True)
     return {"the plan": plan, **rivals(plan, math.sqrt(weights @ alpha**2))}
+
+
+def profile_of(plan: oa.ControlPlan, alpha: np.ndarray) -> oa.Profile:
+    """By the solver, as a rival's cutoffs may lie anywhere."""
+    problem = problem_of(plan.sizes, plan.splits, plan.ship_from)
+    cutoffs = {"continue_above_z": plan.continue_above_z, "ship_above_z": plan.ship_above_z}
+    return oa.profile(oa.Rule.from_cutoffs(problem, **cutoffs), alpha, tolerance=1e-4)
 
 
 def mean_regrets(effects: np.ndarray, weights: np.ndarray, horizon: float) -> dict[str, float]:

@@ -50,8 +50,8 @@ def with_control(looks: int, items: int = 10**7, **options: object) -> str:
 
 
 def uneven(looks: int) -> str:
-    """Batches of 10 to 100,000 items, in any order."""
-    counts = np.rint(10 ** np.random.default_rng(0).uniform(1, 5, looks)).cumsum()
+    """Batches of ten to ten million items, in any order."""
+    counts = np.rint(10 ** np.random.default_rng(0).uniform(1, 7, looks)).cumsum()
     split = np.geomspace(0.01, 0.5, looks)
     return str(oa.plan(items=4 * counts[-1], looks=counts, split=split, better="higher", control=True))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve
 
-from oabench._decisions.rough_game import WIDTH, rough_game
+from oabench._decisions.control.game import WIDTH, control_game
 from oabench._errors import ToleranceError
 from oabench._minimax import BracketError, Game, minimax
 from oabench._minimax.background import REACH, Background
@@ -21,18 +21,14 @@ from oabench._solver.solution import solve
 
 TOLERANCE = 1e-4
 NEAR_ENOUGH = 1.01  # times the minimax value; a plan's figures are those of the rule that it holds
-ROUGH_FROM = 12  # batches with a control
-FEW_BATCHES = 40
 BACKGROUND = 1e-4  # of the worst prior's stakes
 
 
-def backend_for(problem: Problem) -> str:
-    """A control's game of few batches is over before Numba would have started."""
-    return "numpy" if problem.incumbent == "concurrent" and problem.batches <= FEW_BATCHES else "auto"
-
-
 def minimax_rule(problem: Problem) -> Rule:
-    """One that is also sensible for effects that the game leaves out, if the variance is known."""
+    """One that is also sensible for effects that the game leaves out, if the variance is known.
+
+    With a control, its own problem is a stand-in with the same looks.
+    """
     failure = ToleranceError(
         f"No minimax rule was found for batches of {listing(problem.sizes)}. Take a larger first batch."
     )
@@ -42,10 +38,10 @@ def minimax_rule(problem: Problem) -> Rule:
         raise failure from error
     if not game.upper <= NEAR_ENOUGH * game.lower + WIDTH:
         raise failure
-    if game.rule.continue_above_z is None:
+    if problem.incumbent == "concurrent" or game.rule.continue_above_z is None:
         return game.rule
     prior = _with_every_effect(game.rule_prior or game.worst_prior, problem)
-    return solve(evolve(problem, prior=prior), backend=backend_for(problem), tolerance=TOLERANCE).rule
+    return solve(evolve(problem, prior=prior), backend="auto", tolerance=TOLERANCE).rule
 
 
 def _with_every_effect(atoms: Atoms, problem: Problem) -> Atoms:
@@ -71,10 +67,10 @@ def baseline_problem(sizes: Sequence[int], scale_free: bool = False) -> Problem:
 
 
 def _game(problem: Problem) -> Game:
-    if problem.incumbent == "concurrent" and problem.batches >= ROUGH_FROM:
-        return rough_game(problem, backend_for(problem))
+    if problem.incumbent == "concurrent":
+        return control_game(problem)
     try:
-        return minimax(problem, backend=backend_for(problem), tolerance=TOLERANCE)
+        return minimax(problem, backend="auto", tolerance=TOLERANCE)
     except BracketError as error:
         return error.game
 

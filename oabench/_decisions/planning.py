@@ -173,10 +173,10 @@ def _with_control(better: str, incumbent: Incumbent, given: dict[str, Any]) -> C
     if (rule := given.get("rule")) is None:
         problem = partial(control_problem, split=given.get("split"), ship_from=given.get("ship_from"))
         sizes = _sizes(given, _harm(given, incumbent.mean), sd, problem)
-        rule = minimax_rule(problem(sizes))
+        fields = cutoffs_of(minimax_rule(problem(sizes)), problem(sizes))
     else:
         sizes = _own_sizes(Embedded.checked(rule, given.get("items"), 1.0).sizes, given)
-    fields = cutoffs_of(rule)
+        fields = cutoffs_of(rule, rule.problem)
     key = "tolerate" if "tolerate" in given else "require"
     amount, is_relative = _amount(key, given)
     fields["relative_margin" if is_relative else "margin"] = -amount if key == "tolerate" else amount

@@ -11,9 +11,10 @@ from attrs import evolve
 from scipy import stats
 
 import oabench as oa
-from oabench._decisions.control.outlook import profile_of
 from oabench._decisions.control.rivals import always_valid, obrien_fleming, rivals, roll_share
 
+ASOS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "asos.py"))
+profile_of = ASOS["profile_of"]
 PLAN = oa.ControlPlan(
     better="higher", sizes=(400, 400, 800, 6400), splits=(0.5,) * 3,
     continue_above_z=(-2, -1, 0), ship_above_z=(2, 1, 0),
@@ -128,10 +129,9 @@ def test_the_benchmark_on_running_totals_finds_clear_effects(tmp_path):
     header = "experiment_id,variant_id,metric_id,time_since_start,"
     header += "count_c,count_t,mean_c,mean_t,variance_c,variance_t"
     (tmp_path / "totals.csv").write_text("\n".join([header, *rows]))
-    asos = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "asos.py"))
-    experiments = asos["read"](tmp_path / "totals.csv")
-    plan = asos["rules"](4, np.array([5.0]), np.ones(1))["the plan"]
-    assert [asos["replay"](plan, series) for series in experiments] == [
+    experiments = ASOS["read"](tmp_path / "totals.csv")
+    plan = ASOS["rules"](4, np.array([5.0]), np.ones(1))["the plan"]
+    assert [ASOS["replay"](plan, series) for series in experiments] == [
         (False, 0.025),
         (True, 0.875),
         (True, 0.975),

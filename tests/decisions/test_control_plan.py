@@ -9,6 +9,7 @@ import pytest
 from attrs import evolve
 
 import oabench as oa
+from oabench._decisions.control.outlook import endings
 
 RAW_ITEMS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "raw_items.py"))
 OUTCOMES, ramp, simulate = (RAW_ITEMS[name] for name in ("OUTCOMES", "ramp", "simulate"))
@@ -16,15 +17,18 @@ BASE = {"items": 10_000, "better": "higher", "control": True}
 REVENUE = np.concatenate([np.zeros(4900), np.random.default_rng(0).lognormal(3, 1, 100)])
 
 
-def game(plan):
-    problem = oa.Problem(
+def problem_of(plan):
+    return oa.Problem(
         packets=plan.sizes,
         incumbent="concurrent",
         split=plan.splits,
         ship_from=plan.ship_from,
         criterion="avoidable",
     )
-    return oa.minimax(problem, tolerance=1e-4)
+
+
+def game(plan):
+    return oa.minimax(problem_of(plan), tolerance=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +112,7 @@ def test_a_percentage_stays_one_of_the_controls_mean(given, margin, relative):
     [
         ({}, None),
         ({"sd": 3}, 3),
-        ({"baseline": 0.2, "binary": True}, 0.4),
+        ({"baseline": 0.36, "binary": True}, 0.48),
         ({"history": [-1, 1, 3]}, 2),
         ({"binary": True}, None),
         ({"history": [0] * 9}, None),
@@ -200,6 +204,53 @@ def test_effects_of_every_size_fare_together_as_they_do_alone(backend, ship_from
         assert getattr(together, key) == pytest.approx(
             np.array([getattr(one, key) for one in alone]), abs=2e-7
         )
+
+
+@pytest.mark.parametrize(
+    ("sizes", "options", "error"),
+    [
+        ([100] * 30, {}, 1e-6),
+        ([2, 300, 50, 40_000, 9000], {"ship_from": 4}, 1e-6),
+        ([10, 1000, 10**5, 10**6], {"split": [0.001, 0.01, 0.5, 0.99], "ship_from": 1}, 1e-6),
+        ([10**5, 2, 3, 10**5, 2, 10**5], {}, 1e-3),
+    ],
+    ids=["even", "late shipping", "steep", "slivers"],
+)
+def test_the_figures_are_the_solvers(sizes, options, error):
+    plan = oa.plan(**BASE | {"items": 4 * sum(sizes)}, looks=np.cumsum(sizes), **options)
+    cutoffs = {"continue_above_z": plan.continue_above_z, "ship_above_z": plan.ship_above_z}
+    rule = oa.Rule.from_cutoffs(problem_of(plan), **cutoffs)
+    alpha = np.append(np.sinh(np.linspace(-10, 10, 41)), plan.outlook.worst_gain * math.sqrt(plan.items))
+    exact = oa.profile(rule, alpha, tolerance=1e-6)
+    stopped, shipped = endings(plan, alpha)
+    assert stopped == pytest.approx(exact.stop_chance[:, 1:], abs=error)
+    assert shipped == pytest.approx(exact.ship_chance[:, 1:], abs=error)
+    losses = (exact.regret - rule.problem.schedule.unavoidable(alpha)) * math.sqrt(plan.items)
+    assert plan.outlook.worst_loss == pytest.approx(losses.max(), rel=10 * error)
+
+
+def test_a_look_after_two_more_items_in_a_billion_changes_nothing():
+    plain, extra = (
+        oa.plan(**BASE | {"items": 10**10}, looks=looks).outlook
+        for looks in ([10**9, 2 * 10**9], [10**9, 10**9 + 2, 2 * 10**9])
+    )
+    assert extra.worst_loss == pytest.approx(plain.worst_loss, rel=2e-3)
+    assert extra.shipped == pytest.approx(plain.shipped, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "options"),
+    [
+        ([104, 30, 1452, 18_658], {"split": [0.077, 0.196, 0.5], "ship_from": 2}),
+        ([5, 4, 4, 5, 800_000, *[5] * 11, 800_000, 5, 5, 5, 56_000], {"split": 0.3, "ship_from": 7}),
+        ([10**5, 10**4, 10**4, 10**6], {"split": [0.5, 0.9999, 1e-4], "ship_from": 1}),
+        ([3341, 108_570, 592, 184_458, 370, 11_792], {"split": [0.001, 0.01, 0.05, 0.5, 0.9]}),
+    ],
+    ids=["a slight first look", "runs of slivers", "much served and little told", "dear slivers"],
+)
+def test_a_schedule_that_stands_in_for_the_plans_leaves_it_minimax(sizes, options):
+    plan = oa.plan(**BASE | {"items": sum(sizes)}, looks=np.cumsum(sizes), **options)
+    assert plan.outlook.worst_loss == pytest.approx(game(plan).upper * math.sqrt(plan.items), rel=3e-3)
 
 
 def test_looks_that_add_next_to_nothing_leave_the_plan_minimax():

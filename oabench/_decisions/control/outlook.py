@@ -6,16 +6,13 @@ import numpy as np
 from attrs import frozen
 
 from oabench._decisions.control.design import EFFECTS, ControlDesign
-from oabench._decisions.control.planning import problem_of
+from oabench._decisions.control.gaussian import gaussian_endings
 from oabench._decisions.control.simulation import needs_runs, simulated_endings
-from oabench._decisions.games import backend_for
-from oabench._solver.profile import Profile
-from oabench._solver.regret import profile
-from oabench._solver.rule import Rule
+from oabench_backends.numerics.panels import Panels
 from oabench_backends.numerics.types import Floats
 
-TOLERANCE = 1e-4
-STEP = 0.15  # in asinh α, between the effects that are scanned for the worst; twice that if simulated
+PANEL = 0.8  # in asinh α, of each polynomial that stands in for the loss
+SCAN_RUNS = 45_000  # at most, over all effects that are scanned for the worst
 FEW_LOOKS = 5  # for which more runs are simulated
 
 
@@ -34,17 +31,9 @@ class ControlOutlook:
     worst_gain: float  # of the challenger that brings it
 
 
-def profile_of(plan: ControlDesign, alpha: Floats) -> Profile:
-    problem = problem_of(plan.sizes, plan.splits, plan.ship_from)
-    rule = Rule.from_cutoffs(problem, continue_above_z=plan.continue_above_z, ship_above_z=plan.ship_above_z)
-    return profile(rule, alpha, backend=backend_for(problem), tolerance=TOLERANCE)
-
-
-def endings(found: Profile) -> tuple[Floats, Floats]:
-    """The chances of stopping and of shipping, with a column for each look."""
-    assert found.stop_chance is not None
-    assert found.ship_chance is not None
-    return found.stop_chance[..., 1:], found.ship_chance[..., 1:]
+def endings(plan: ControlDesign, alpha: Floats) -> tuple[Floats, Floats]:
+    cutoffs = plan.continue_above_z, plan.ship_above_z
+    return gaussian_endings(np.array(plan.weights) / plan.items, cutoffs, alpha)
 
 
 def outlook_of(plan: ControlDesign) -> ControlOutlook:
@@ -65,15 +54,17 @@ def outlook_of(plan: ControlDesign) -> ControlOutlook:
             means = plan.even_mean + plan.sign * alpha * per_item
             stopped, shipped = simulated_endings(plan, means, runs * (4 if len(looks) <= FEW_LOOKS else 1))
         else:
-            stopped, shipped = endings(profile_of(plan, alpha))
+            stopped, shipped = endings(plan, alpha)
         served = stopped @ plan.served(looks, False) + shipped @ plan.served(looks, True)
         best = np.where(alpha > 0, plan.served(plan.ship_from, True), plan.served(1, False))
         return stopped, shipped, alpha * (best - served) / plan.items
 
     low, high = np.arcsinh(ends)
-    places = np.linspace(low, high, math.ceil((high - low) / STEP / (1 + is_simulated)) + 1)
+    panels = Panels(np.linspace(low, high, math.ceil((high - low) / PANEL) + 1), 3 if is_simulated else 6)
+    loss = panels.interpolant(chances(np.sinh(panels.nodes), min(SCAN_RUNS // panels.nodes.size, 1000))[2])
+    places = np.linspace(low, high, 10**4)
     # The largest of many noisy losses is too large, so the worst effect gets runs of its own.
-    worst = np.sinh(_highest(places, chances(np.sinh(places), 1000)[2]))
+    worst = np.sinh(places[loss(places).argmax()])
     effects = np.append(np.clip(EFFECTS, *ends) if is_simulated else EFFECTS, worst)
     stopped, shipped, losses = chances(effects, 8000)
     return ControlOutlook(
@@ -84,15 +75,3 @@ def outlook_of(plan: ControlDesign) -> ControlOutlook:
         float(losses[-1]) * per_item * plan.items,
         float(effects[-1]) * per_item,
     )
-
-
-def _highest(places: Floats, losses: Floats) -> float:
-    """The place of the maximum, by a parabola in the log of the loss around each local one."""
-    logs = np.log(np.maximum(losses, 1e-3 * losses.max() + 1e-300))
-    before = np.append(logs[0], logs[:-1])
-    here = logs
-    after = np.append(logs[1:], logs[-1])
-    is_peak = (here > before) & (here > after)
-    moves = np.where(is_peak, (after - before) / 2, 0) / np.where(is_peak, 2 * here - before - after, 1)
-    best = (here + moves * (after - before) / 4).argmax()
-    return float(places[best] + moves[best] * (places[1] - places[0]))

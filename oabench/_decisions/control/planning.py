@@ -34,15 +34,15 @@ def control_problem(sizes: Sequence[int], split: Any, ship_from: int | None) -> 
     return problem_of(sizes, splits, whole("ship_from", ship_from, 1, len(splits)))
 
 
-def cutoffs_of(rule: Rule) -> dict[str, Any]:
-    """With the splits, as a plan's fields."""
+def cutoffs_of(rule: Rule, problem: Problem) -> dict[str, Any]:
+    """With the problem's splits, as a plan's fields."""
 
     def safe(cutoff: float) -> float:
         if abs(cutoff) < CUTOFF_ERROR:
             return 0.0
         return round(min(max(cutoff, -WIDEST_CUTOFF), WIDEST_CUTOFF), 6)
 
-    split, first = rule.problem.split, rule.problem.ship_from
+    split, first = problem.split, problem.ship_from
     assert rule.continue_above_z
     assert rule.ship_above_z
     assert first

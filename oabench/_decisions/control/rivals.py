@@ -8,7 +8,7 @@ from attrs import evolve
 from scipy.special import ndtri
 
 from oabench._decisions.control.design import ControlDesign
-from oabench._decisions.control.outlook import endings, profile_of
+from oabench._decisions.control.outlook import endings
 from oabench._decisions.sizes import sizes_at
 from oabench_backends.numerics.types import Floats
 
@@ -51,7 +51,7 @@ def obrien_fleming(plan: ControlDesign) -> Floats:
     shape: Floats = np.sqrt(plan.weights[-1] / np.array(plan.weights))
 
     def excess(last: float) -> float:
-        shipped = endings(profile_of(_either_side(plan, last * shape, ship_from=1), np.zeros(1)))[1]
+        shipped = endings(_either_side(plan, last * shape, ship_from=1), np.zeros(1))[1]
         return float(shipped.sum()) - LEVEL / 2
 
     return brentq(excess, 1.9, 2.3, xtol=1e-4) * shape

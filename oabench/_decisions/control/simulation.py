@@ -43,7 +43,7 @@ def simulated_endings(plan: ControlDesign, means: Floats, runs: int) -> tuple[Fl
         sums = sums + terms(plan, draw(new, run, means[which]), draw(old, run, plan.baseline), scale)
         turns = plan.turn(look, Contrast(plan, Terms(*sums), scale, has_both_signs).z)
         chances[..., look - 1] = [np.bincount(which, turns == turn, len(means)) / runs for turn in (-1, 1)]
-        which, run, sums = which[turns == 0], run[turns == 0], sums[:, turns == 0]
+        which, run, sums = (each.compress(turns == 0, axis=-1) for each in (which, run, sums))
     return chances[0], chances[1]
 
 

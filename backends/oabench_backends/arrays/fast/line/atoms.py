@@ -81,7 +81,10 @@ class AtomWalk:
     def deepest(self, side: int, odds: Floats) -> Floats:
         own, gentlest, steepest = self._sides(side)
         centres = side * self.centres
-        outweighed = np.log(odds) / (gentlest + np.exp(self._logs[:, own]) @ np.abs(self._slopes[own]))
+        logs, slopes = self._logs[:, own], np.abs(self._slopes[own])
+        # A steep atom that is light at u = 0 may outweigh the odds long before the tangent of the sum does.
+        by_one = ((np.log(odds)[:, None] - logs) / (gentlest + slopes)).min(axis=1)
+        outweighed = np.minimum(by_one, np.log(odds) / (gentlest + np.exp(logs) @ slopes))
         drift = self._most(centres, -1) - centres + steepest * self._left
         result: Floats = np.minimum(outweighed, drift + deepest_without_drift(odds, np.sqrt(self._left)))
         return result
