@@ -150,7 +150,7 @@ def report(plans: int = 100, seed: int = 1) -> str:
             for days in (random_days(plan, rng) for _ in range(10)):
                 found.append((*excess(plan, days), max(days) / min(plan.sizes[:-1])))
         strict, lenient, length = np.transpose(found)
-        most = (lenient if kind == KINDS[-1] else strict)[length <= 0.2].max()
+        most = strict[length <= 0.2].max()
         within = (f"{(ratios <= 1.05).mean():.1%}" for ratios in (strict, lenient))
         rows.append([kind, f"{most:.3f}", f"{np.median(strict):.2f}", *within, f"{lenient.max():.2f}"])
     header = [

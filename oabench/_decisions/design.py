@@ -84,10 +84,10 @@ class Design(Picture):
     @cached_property
     def due(self) -> tuple[int, ...]:
         # The fewest items at which each look is taken, whatever its result.
-        return tuple(n - int(self._slack(size)) for n, size in zip(self.looks, self.sizes, strict=False))
+        return tuple(n - int(self._slack(look)) for look, n in enumerate(self.looks, start=1))
 
-    def _slack(self, size: int) -> float:
-        return min(SLACK * size, MOST_SLACK * self.items)
+    def _slack(self, look: int) -> float:
+        return min(SLACK * self.sizes[look - 1], MOST_SLACK * self.items)
 
     def latest_look(self, n: int) -> int:
         # The last that n items reach, or 0.

@@ -79,9 +79,19 @@ def test_a_small_split_with_a_late_look_is_slow_to_end_early():
 
 def test_a_ramp_keeps_its_figure_on_days_that_are_short_beside_its_steps():
     plan = oa.plan(items=ITEMS, looks="5%,10%,15%,20%", split="1%,5%,25%,50%", better="higher", control=True)
-    assert max(excess(plan, daily)[1] for daily in (77, 130, 190)) <= 1.05
+    assert max(excess(plan, daily)[0] for daily in (77, 130, 160, 190)) <= 1.05
     decision = plan.decide([oa.Summary(15, 0, 1)], control=[oa.Summary(1485, 0, 1)])
     assert "pass that look by 1,000 items" in decision.reason
+
+
+@pytest.mark.parametrize(("ship_from", "items"), [(2, 900), (1, 970)])
+def test_a_step_of_a_ramp_is_due_a_tenth_early_unless_it_may_ship(ship_from, items):
+    ramp = {"looks": "5%,10%", "split": "10%,50%", "ship_from": ship_from}
+    plan = oa.plan(items=ITEMS, better="higher", control=True, **ramp)
+    before, at = (
+        plan.decide([oa.Summary(90, 0, 1)], control=[oa.Summary(n - 90, 0, 1)]) for n in (items - 1, items)
+    )
+    assert [(each.action, each.split) for each in (before, at)] == [("wait", 0.1), ("continue", 0.5)]
 
 
 @pytest.mark.parametrize("kind", ["default", "binary", "control"])

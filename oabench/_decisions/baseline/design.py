@@ -150,8 +150,8 @@ class BaselineDesign(Design):
         ]
         return (off_count.shift(self, look, n, cutoffs) - self.clearance(look, n)) * (self.sd or sd)
 
-    def _slack(self, size: int) -> float:
-        return max(Design._slack(self, size), off_count.slack(self) * size)
+    def _slack(self, look: int) -> float:
+        return max(Design._slack(self, look), off_count.slack(self) * self.sizes[look - 1])
 
     def least_score(self, look: int, sd: Any, n: int | None = None) -> Any:
         # The least √n·(gain per item) that goes on. Without n, the look is on plan.

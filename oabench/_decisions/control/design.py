@@ -15,6 +15,9 @@ from oabench._errors import InputError
 
 EFFECTS = (-6.0, 0.0, 6.0)  # printed: three standard errors of a test that splits all items in half
 TIE_STOPS_FROM = 1.0  # a cutoff from here on is meant to turn a tie down
+# A day keeps its split to its end, so each step of a ramp runs late and the test learns less than planned.
+# Steps that are due this share of their batch early make up for that.
+STEP_SLACK = 0.1
 
 
 def _splits(splits: Iterable[float]) -> tuple[float, ...]:
@@ -59,6 +62,10 @@ class ControlDesign(Design):
     def ship_from(self) -> int:
         """The first look that may ship."""
         return 1 + [math.isfinite(cutoff) for cutoff in self.ship_above_z].index(True)
+
+    def _slack(self, look: int) -> float:
+        is_step = look < self.ship_from and self.splits[look] > self.splits[look - 1]
+        return STEP_SLACK * self.sizes[look - 1] if is_step else Design._slack(self, look)
 
     @cached_property
     def challenger_items(self) -> tuple[float, ...]:
