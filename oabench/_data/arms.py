@@ -82,7 +82,7 @@ def _paired(reader: Reader, groups: Sequence[tuple[list[Found], list[Found]]]) -
     for new, old in pairs:
         if new and old and new.time and old.time and folded(new.time.label) != folded(old.time.label):
             raise InputError(
-                f"The challenger's {new.time.column} {new.time.label} is level with the control's "
+                f"The challenger's {new.time.column} {new.time.label} would be paired with the control's "
                 f"{old.time.label}. Give --by {new.time.column}, so that each batch is compared with its "
                 "own."
             )

@@ -62,6 +62,7 @@ class Found(NamedTuple):
     selection: Selection | None = None
     arm: str | None = None
     time: Time | None = None
+    pooled: tuple[Moments, ...] = ()  # the rows of summaries that share the label, if there are several
 
 
 @frozen
@@ -98,6 +99,8 @@ class Reader:
         if not (self.as_given or self.by):
             files = [str(source) for source in sources if is_file(source)]
             check_numbered_order(list(filter(os.path.isfile, files)), self.dates)
+        if self.by:  # a frame is then no batch
+            name = name.replace("Batch", "Frame").replace("batch", "frame")
         return [self._parts(source, name.format(k)) for k, source in enumerate(sources, 1)]
 
     def aligned(self, *series: list[Found]) -> Iterator[list[Found | None]]:
@@ -210,5 +213,6 @@ def _joined(parts: list[Found], by: str) -> Found:
         return first
     batches: list[Any] = [part.batch for part in parts]
     if isinstance(first.batch, Summary):
-        return first._replace(batch=Summary.of(reduce(Moments.pooled, (batch.moments for batch in batches))))
+        rows = tuple(batch.moments for batch in batches)
+        return first._replace(batch=Summary.of(reduce(Moments.pooled, rows)), pooled=rows)
     return first._replace(batch=first.batch.joined(batches))

@@ -101,7 +101,7 @@ def overshoot_words(plan: Design, look: int, counts: Sequence[int]) -> str:
     """Before a look that is the first chance to end the test, given the items so far after each batch."""
     before, now = [0, 0, *counts][-2:]
     excess = 2 * now - before - plan.looks[look - 1]
-    if excess <= WIDEST_SLACK * plan.sizes[look - 1]:
+    if now >= plan.looks[look - 1] or excess <= WIDEST_SLACK * plan.sizes[look - 1]:
         return ""
     return (
         f" Another batch like the last would pass that look by {item_count(excess)}, "

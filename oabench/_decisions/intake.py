@@ -10,6 +10,7 @@ from oabench._data.arms import Arms, read_apart, read_labelled
 from oabench._data.batches import Metric, Outcomes, Rows, Summary, mending_notes
 from oabench._data.cells import Missing
 from oabench._data.labels import folded
+from oabench._data.moments import Moments
 from oabench._data.reader import Found, Reader
 from oabench._data.selection import ANY, Selection
 from oabench._data.sources import is_file, is_frame
@@ -66,6 +67,7 @@ def cap_given(cap: float | str | None) -> tuple[float | None, float | None]:
 
 
 def sources_in(given: Any, options: Arrival) -> list[Any]:
+    _check_types(options)
     # Text that names no file is still a path, if the options speak of a table.
     is_lost_file = isinstance(given, str) and (options.get("by") or options.get("arm"))
     if is_frame(given) or is_file(given) or is_lost_file:
@@ -80,6 +82,14 @@ def sources_in(given: Any, options: Arrival) -> list[Any]:
     return list(given)
 
 
+def _check_types(options: Mapping[str, Any]) -> None:
+    for key, value in options.items():
+        if key in ("by", "arm") and not isinstance(value, str | int | None):
+            raise InputError(f"{key} is the name of one column, not a {type(value).__name__}.")
+        if key in ("as_given", "summaries", "cumulative") and isinstance(value, str):  # "no" would be true
+            raise InputError(f"{key} is True or False, not {value!r}.")
+
+
 def take_in(
     plan: AnyDesign, sources: Sequence[Any], options: Arrival, needs_items: bool = False
 ) -> tuple[AnyDesign, list[Found], list[str]]:
@@ -91,7 +101,7 @@ def take_in(
         )
     applied, reader = _prepared(plan, sources, options, needs_items)
     found = reader.read(sources)
-    return applied, found, _checked(plan, applied, found, has_baseline=True)
+    return applied, found, _checked(plan, applied, found, has_baseline=True) + _pooling_notes(found, options)
 
 
 def take_in_arms(
@@ -111,8 +121,8 @@ def take_in_arms(
     others = [] if arm or control is None else sources_in(control, options)
     applied, reader = _prepared(plan, [*sources, *others], options, needs_items)
     arms = read_labelled(reader, sources, challenger, control) if arm else read_apart(reader, sources, others)
-    notes = _checked(plan, applied, arms.challenger + arms.control, has_baseline=False)
-    return applied, arms, [*arms.notes, *notes]
+    notes = _checked(plan, applied, both := arms.challenger + arms.control, has_baseline=False)
+    return applied, arms, [*arms.notes, *notes, *_pooling_notes(both, options)]
 
 
 def _prepared(
@@ -120,6 +130,7 @@ def _prepared(
 ) -> tuple[AnyDesign, Reader]:
     known_keys("the options", options, list(Arrival.__annotations__))
     get: Callable[..., Any] = options.get
+    _check_types(options)
     cap, quantile = cap_given(get("cap"))
     if quantile not in (None, plan.cap_quantile):
         raise InputError("A cap at a quantile is one of the history. Give it to plan, or give a number here.")
@@ -162,6 +173,23 @@ def _checked(planned: Design, plan: Design, found: Sequence[Found], has_baseline
     has_summaries = any(isinstance(batch, Summary) for batch in batches)
     notes = _metric_notes(planned, plan, has_summaries)
     return mending_notes(batches) + notes * (has_baseline or has_summaries)
+
+
+def _pooling_notes(found: Sequence[Found], options: Arrival) -> list[str]:
+    """Summaries with one label are added up. That is right for segments, but not for copies or snapshots."""
+    if options.get("cumulative"):
+        doubtful = [part for part in found if part.pooled]
+        doubt = "That holds for the running totals of segments. Of several snapshots, keep only the latest."
+    else:
+        doubtful = [part for part in found if _has_copies(part.pooled)]
+        doubt = "Two have the same size, mean and sd. Is one a copy?"
+    return [f"Several summaries for {part.label} were added up. {doubt}" for part in doubtful[:1]]
+
+
+def _has_copies(rows: Sequence[Moments]) -> bool:
+    """Counts of 0s and 1s may agree by chance."""
+    measured = [row for row in rows if row.spread and not Summary.of(row).binary]
+    return len(set(measured)) < len(measured)
 
 
 def _check_rate(plan: Design, name: str) -> None:

@@ -182,10 +182,13 @@ def _with_control(better: str, incumbent: Incumbent, given: dict[str, Any]) -> C
     fields["relative_margin" if is_relative else "margin"] = -amount if key == "tolerate" else amount
     event_rate = incumbent.event_rate if rate is None else min(rate, 1 - rate)
     smaller = min(fields["splits"][0], 1 - fields["splits"][0])
-    return ControlPlan(
+    made = ControlPlan(
         **incumbent.fields(_few_events(event_rate, sizes[0], smaller)), **fields,
         kind="binary" if incumbent.binary else "default", better=better, sizes=sizes, sd=sd,
     )  # fmt: skip
+    if rate is not None and not 0 <= made.even_mean <= 1:
+        raise _outside_rates(made.even_mean)
+    return made
 
 
 def _rate_sd(rate: float, break_even: float) -> float:
@@ -197,8 +200,12 @@ def _rate_sd(rate: float, break_even: float) -> float:
             "or how much better it must be, with --require."
         )
     if not 0 < break_even < 1:
-        raise InputError(f"The margin moves the rate to {break_even:g}, outside 0 to 1. Take a smaller one.")
+        raise _outside_rates(break_even)
     return math.sqrt(break_even * (1 - break_even))
+
+
+def _outside_rates(break_even: float) -> InputError:
+    return InputError(f"The margin moves the rate to {break_even:g}, outside 0 to 1. Take a smaller one.")
 
 
 def _amount(key: str, given: dict[str, Any]) -> tuple[float, bool]:

@@ -140,6 +140,19 @@ def test_sizes_for_a_largest_harm_beat_a_usual_ramp():
     assert costs[0] < 0.8 * costs[1]
 
 
+@pytest.mark.parametrize("options", [{"split": 0.05}, {"split": [0.05, 0.2, 0.5]}, {"ship_from": 3}])
+def test_sizes_for_a_largest_harm_do_not_keep_a_better_challenger_waiting(options):
+    """That wait is no part of the worst loss, so a test of nearly all items would print the least."""
+    plan = oa.plan(**BASE, sd=1, batches=4, max_harm=0.06, **options)
+    assert plan.looks[-1] < plan.items / 2
+    assert list(plan.sizes) == sorted(plan.sizes)
+
+
+def test_a_cutoff_just_below_zero_prints_without_a_sign():
+    cutoffs = {"continue_above_z": [-0.003], "ship_above_z": [-0.003]}
+    assert "-0.00" not in str(oa.ControlPlan(better="higher", sizes=(10, 10), splits=[0.5], **cutoffs))
+
+
 def test_a_rule_of_ones_own_brings_its_batches_and_cutoffs():
     rule = oa.solve(oa.Problem(packets=[1, 2, 7], incumbent="concurrent", prior=oa.Normal(-1, 5))).rule
     plan = oa.plan(**BASE, rule=rule)
@@ -158,6 +171,7 @@ def test_a_rule_of_ones_own_brings_its_batches_and_cutoffs():
         ({"ship_from": 4}, "from 1 to 3"),
         ({"ship_from": 0}, "from 1 to 3"),
         ({"max_harm": 1}, "needs the spread"),
+        ({"baseline": 0.5, "binary": True, "require": 0.6}, "rate to 1.1"),
         ({"gaussian": True}, "not both"),
         ({"cap": "99%"}, "need a --history"),
         ({"control": [[1, 2]]}, "go to decide"),

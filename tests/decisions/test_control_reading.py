@@ -132,6 +132,10 @@ def test_an_arm_that_a_table_lacks_means_wait(present):
             {"by": "day", **ARMS},
             "row 5: this row has no arm",
         ),
+        (lambda table: table, {"by": ["day", "arm"], **ARMS}, "name of one column, not a list"),
+        (lambda table: table, {"by": log().day, **ARMS}, "name of one column, not a Series"),
+        (lambda table: table, {"by": "day", "cumulative": "no", **ARMS}, "True or False, not 'no'"),
+        (lambda table: table.assign(amount=None), {"by": "day", **ARMS}, "^Frame 1, row 1"),
         (lambda table: summaries(table).drop(2), ARMS, "Give --by day"),
         (lambda table: summaries(table)[::-1], ARMS, "Give --by day"),
     ],
@@ -139,6 +143,28 @@ def test_an_arm_that_a_table_lacks_means_wait(present):
 def test_refusals(change, options, cause):
     with pytest.raises(oa.InputError, match=cause):
         PLAN.decide(change(log()), **options)
+
+
+def test_batches_too_small_to_hold_both_arms_are_named_as_the_cause():
+    table = log(3).assign(second=range(900))
+    decision = PLAN.decide(table, by="second", column="amount", **ARMS)
+    assert any("--by a column such as the day" in note for note in decision.warnings)
+    assert "would pass that look" not in decision.reason
+    assert not any("such as the day" in note for note in PLAN.decide(log(), by="day", **ARMS).warnings)
+    with pytest.raises(oa.InputError, match="--by a column such as the day"):
+        PLAN.backtest(table, by="second", column="amount", **ARMS)
+
+
+@pytest.mark.parametrize(
+    ("shift", "cumulative", "doubt"), [(0, False, "Is one a copy?"), (1, True, "snapshots"), (1, False, None)]
+)
+def test_a_second_summary_for_a_day_brings_a_warning_if_it_may_count_twice(shift, cumulative, doubt):
+    first = summaries(log(1))
+    table = pd.concat([first, first.assign(mean=first["mean"] + shift)])
+    decision = PLAN.decide(table, by="day", cumulative=cumulative, **ARMS)
+    notes = [note for note in decision.warnings if "2024-01-29" in note]
+    assert decision.items == 600
+    assert [doubt in note for note in notes] == [True] * bool(doubt)
 
 
 def test_one_file_is_not_both_arms_and_a_known_baseline_takes_no_control(tmp_path):

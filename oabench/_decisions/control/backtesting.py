@@ -26,6 +26,7 @@ from oabench._decisions.control.contrast import Contrast, Terms, terms
 from oabench._decisions.control.deciding import judge, running_totals
 from oabench._decisions.control.decision import ControlDecision
 from oabench._decisions.control.design import EFFECTS, ControlDesign
+from oabench._decisions.control.reasons import LARGER_BATCHES
 from oabench._decisions.control.rivals import rivals
 from oabench._decisions.control.trial import Trial
 from oabench._decisions.intake import Arrival, take_in_arms
@@ -106,7 +107,8 @@ def backtest(
     plan = evolve(plan, unit=None, per=None, cap=None)  # the items are measured by now
     whole = Trial(plan, _as_arms(batches), cumulative=False)
     if not batches or not whole.so_far.standard_error[-1]:
-        raise InputError("A backtest needs batches that hold both arms, with outcomes that differ.")
+        remedy = f" {LARGER_BATCHES}" * (len(trial) > 1 and not batches)
+        raise InputError(f"A backtest needs batches that hold both arms, with outcomes that differ.{remedy}")
     truth = whole.so_far
     rows = sum(len(arm) for batch in batches for arm in batch)
     gain, error = float(truth.gain[-1]), float(truth.standard_error[-1])

@@ -41,7 +41,7 @@ def _boundaries(plan: ControlDesign) -> list[str]:
     def cutoff(z: float, weight: float) -> str:
         if math.isinf(z):
             return "(cannot ship)"
-        return f"{z + 0:.2f}" + (f" ({_gain(plan, z * plan.sd / math.sqrt(weight))})" if plan.sd else "")
+        return f"{z:z.2f}" + (f" ({_gain(plan, z * plan.sd / math.sqrt(weight))})" if plan.sd else "")
 
     looks = zip(plan.sizes, plan.looks, plan.splits, plan.weights, strict=False)
     rows = [

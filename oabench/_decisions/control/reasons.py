@@ -11,6 +11,9 @@ from oabench._decisions.decision import batch_notes, is_blank
 from oabench._decisions.wording import beside, item_count, shown, signed
 from oabench._output.tables import listing
 
+FEW_BATCHES = 5
+LARGER_BATCHES = "Arms are compared within batches: give --by a column such as the day, not a time or an id."
+
 
 def _difference(level: float, difference: float, error: float) -> str:
     mean, control = beside(level + difference, level)
@@ -68,6 +71,8 @@ def notes_on_test(trial: Trial, count: int) -> list[str]:
     numbered = enumerate(trial.allocations[:count], start=1)
     if lone := [number for number, batch in numbered if batch.size > batch.counted]:
         notes.append(f"Batch {listing(lone)} holds one arm only, and was not counted.")
+    if count - sum(trial.has_both[:count]) > max(count / 2, FEW_BATCHES) and not trial.cumulative:
+        notes.append(f"Most batches lack an arm, so their items tell nothing. {LARGER_BATCHES}")
     if trial.cumulative and (changes := trial.strata.starts(count)[1:] + 1).size:
         notes.append(
             f"The split changes at batch {listing(changes.tolist())}, so the running totals were taken apart "
