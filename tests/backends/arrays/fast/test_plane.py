@@ -137,6 +137,9 @@ def test_risks_known_from_elsewhere(atoms, packets, risk, within):
         (GRAZING, [2, 5, 12, 28, 64]),  # it runs just below s = 0 before its first crossing
         ([(-2, 1, 0.3), (0.073, 0.328, 0.4), (-1.4, 0.214, 0.3)], [7, 2, 60]),  # a small batch comes first
         (SMALL_BAD, [7] * 15),  # values move between the lattices of two scales
+        # Between two scales, the boundary runs through states too faint to show it.
+        ([(-1, 1, 0.54946), (2.8, 1, 0.45), (-0.27, 0.013, 2.7e-4), (0.15, 0.013, 2.7e-4)], [8] * 24),
+        ([(-2.2, 1, 0.549906), (1.5, 1, 0.45), (-0.11, 0.0023, 4.7e-5), (0.062, 0.0023, 4.7e-5)], [5] * 25),
     ],
 )
 def test_the_two_passes_agree_on_the_risk(atoms, packets):

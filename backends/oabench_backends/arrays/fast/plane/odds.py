@@ -94,8 +94,9 @@ def _seen(trace: Trace) -> Marks:
     s = rows.s[row]
     covered, inner = np.zeros((2, len(seen)), bool)
     first, last = ends[:-1], ends[1:] - 1
-    # Between two points at s = 0 it may run below that.
-    covered[:-1] = (stage[1:] == stage[:-1]) & (np.abs(row[1:] - row[:-1]) <= 1) & (s[1:] + s[:-1] > 0)
+    # Between two points it may run through faint states, or below s = 0 if both are there.
+    in_a_row = (np.diff(stage) == 0) & (np.diff(seen) == 1)
+    covered[:-1] = in_a_row & (np.abs(np.diff(row)) <= 1) & (s[1:] + s[:-1] > 0)
     curved = covered & trace.joined[seen]
     inner[1:] = curved[1:] & curved[:-1]
     (edges,) = np.nonzero(~inner | (rows.panels[panel, FIRST:] == row[:, None]).any(axis=1))
