@@ -23,6 +23,7 @@ from oabench_backends.progress import watched
 Rng = np.random.Generator
 TOLERANCES = (1e-3, 1e-4, 1e-5, 1e-6, 1e-6, 1e-6)
 CLOSER, CLOSEST = 15, 1e-10  # the truth's tolerance: so many times below the error, but not below this
+RULE_TOLERANCE = 1e-6
 TRUTH_SECONDS = 100  # after which a trial is left unjudged
 
 
@@ -114,6 +115,30 @@ def awkward_trial(seed: int, single: bool = False) -> Trial:
         return found.risk, found.error
 
     return _trial(kind, seed, rng.choice(TOLERANCES), risk)
+
+
+def rule_trial(seed: int, single: bool = False) -> Trial:
+    """A rule's regret, averaged over its prior, is the risk. Light atoms make its boundary wind."""
+    rng, rows = np.random.default_rng([3, seed]), []
+    for beta in (1, *log_uniform(rng, 1e-3, 1, rng.integers(1, 4))):
+        signs = (-1, 1) if beta == 1 or rng.random() < 0.6 else (rng.choice([-1, 1]),)
+        weight = log_uniform(rng, 1e-7, 1) if rng.random() < 0.7 else 1
+        effects = [sign * log_uniform(rng, 0.3, 10) * rng.choice([math.sqrt(beta), 1]) for sign in signs]
+        rows += [(alpha, beta, weight * log_uniform(rng, 0.1, 1)) for alpha in effects]
+    alpha, beta, weights = np.transpose(rows)
+    weights /= weights.sum()
+    prior = oa.Atoms(np.column_stack([alpha, beta, weights]).tolist())
+    ramp = log_uniform(rng, 2, 30) * log_uniform(rng, 1.2, 5) ** np.arange(rng.integers(3, 7))
+    packets = [1] * single + ramp.astype(int).tolist() if seed % 2 else schedule(rng, 25, single)
+    problem = oa.Problem(packets=packets, prior=prior, first_batch="forced")
+    start = process_time()
+    found = oa.solve(problem, tolerance=RULE_TOLERANCE)
+    seconds = process_time() - start
+    regrets = [
+        oa.regret(found.rule, *atom, tolerance=min(RULE_TOLERANCE / CLOSER / weight, 0.01))
+        for *atom, weight in zip(alpha, beta, weights, strict=True)
+    ]
+    return Trial("rules, in tolerances", seed, seconds, abs(weights @ regrets - found.risk) / RULE_TOLERANCE)
 
 
 class Drawn(NamedTuple):
@@ -252,15 +277,13 @@ def main(
     solves: int = 2000,
     awkward: int = 2000,
     regrets: int = 500,
+    rules: int = 1000,
     seed: Annotated[int, typer.Option(help="Of the first trial. Each later one has the next.")] = 0,
     single: Annotated[bool, typer.Option(help="Start each schedule with a single packet.")] = False,
 ) -> None:
     """Exits with 3 if a job is refused, or misses the truth by more than its error."""
-    jobs = [
-        (trial, seed + i)
-        for trial, count in ((solve_trial, solves), (awkward_trial, awkward), (regret_trial, regrets))
-        for i in range(count)
-    ]
+    counts = {solve_trial: solves, awkward_trial: awkward, regret_trial: regrets, rule_trial: rules}
+    jobs = [(trial, seed + i) for trial, count in counts.items() for i in range(count)]
     if not report(trial(own, single) for trial, own in tqdm(jobs, leave=False, disable=None)):
         raise typer.Exit(3)
 

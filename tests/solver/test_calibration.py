@@ -11,7 +11,7 @@ from oabench_backends.arrays.fast.plane import mesh, moments, survey
 
 CALIBRATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
 solve_trial, regret_trial = CALIBRATION["solve_trial"], CALIBRATION["regret_trial"]
-awkward_trial = CALIBRATION["awkward_trial"]
+awkward_trial, rule_trial = CALIBRATION["awkward_trial"], CALIBRATION["rule_trial"]
 # A coarse panel holds both a slow change under much mass and a quick one under little.
 LOPSIDED = [11001, 11190, 21092, 21191, 41247]
 STEP_NEAR_AN_END = [700030, 730255]  # of a panel, whose last Legendre terms are then small by chance
@@ -32,6 +32,11 @@ def test_the_error_covers_the_truth_on_uneven_batches_and_nearly_equal_variances
 @pytest.mark.parametrize("seed", [*range(10), 50064, *STEP_NEAR_AN_END])
 def test_the_error_of_a_regret_covers_the_truth(seed):
     assert regret_trial(seed).missed_by < 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_rule_attains_its_risk(seed):
+    assert rule_trial(seed).missed_by < 1
 
 
 @pytest.mark.parametrize(("trial", "seed"), [(solve_trial, 740261), (regret_trial, 740009)])

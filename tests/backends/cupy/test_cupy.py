@@ -14,6 +14,7 @@ from attrs import evolve
 import oabench as oa
 import simulated_gpu
 from oabench_backends.arrays.arithmetic import Loops
+from oabench_backends.arrays.fast.plane import probes
 from oabench_backends.contract import Job
 from oabench_backends.cupy import device as cupy_device
 from oabench_backends.model.boundaries import Cone, Level, certain_rule
@@ -92,7 +93,8 @@ def test_the_simulated_device_catches_a_host_array():
 
 @pytest.mark.parametrize("options", [{"tolerance": 1e-3}, PAPER], ids=["fast", "paper"])
 def test_the_device_holds_no_more_values_as_batches_are_added(options, monkeypatch):
-    """Only a crossing stays from each stage."""
+    """Only a crossing stays from each stage, with a bounded number of probes on each row."""
+    monkeypatch.setattr(probes, "MOST_PROBES", 3)
     array = type(simulated_gpu.xp.zeros(1))
     make, alive, sizes = array._new, weakref.WeakValueDictionary(), []
 

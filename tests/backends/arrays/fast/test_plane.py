@@ -28,6 +28,13 @@ FOUR = [(0.036, 0.733, 0.157), (-7.338, 0.266, 0.04), (0.856, 0.159, 0.367), (-2
 GAP = oa.Atoms([(7.23, 0.0839, 0.13), (-8.27, 0.136, 0.51), (7.43, 1, 0.36)])
 SMALL_BAD = [(9.8, 1, 0.002), (-9.7, 1, 0.338), (0.29, 1, 0.297), (8.1, 1, 0.295), (-2.76, 0.1, 0.068)]
 GRAZING = [(-2.554, 1, 0.5808), (1.845, 1, 0.41872), (-11.57, 0.0105, 8e-5), (-10.01, 0.0105, 4e-4)]
+NO_CROSSING = [
+    (-2.4, 1, 0.596),
+    (0.4, 1, 0.35),
+    (0.019, 0.0015, 0.021),
+    (-1.2, 0.37, 0.018),
+    (-1.7, 0.0015, 0.015),
+]
 schedules = st.builds(
     lambda first, growth, batches: (
         np.geomspace(first, min(first * growth, 1500), batches).round().astype(int).tolist()
@@ -138,11 +145,18 @@ def test_risks_known_from_elsewhere(atoms, packets, risk, within):
         ([(-2, 1, 0.3), (0.073, 0.328, 0.4), (-1.4, 0.214, 0.3)], [7, 2, 60]),  # a small batch comes first
         (SMALL_BAD, [7] * 15),  # values move between the lattices of two scales
         # Between two scales, the boundary runs through states too faint to show it.
-        ([(-1, 1, 0.54946), (2.8, 1, 0.45), (-0.27, 0.013, 2.7e-4), (0.15, 0.013, 2.7e-4)], [8] * 24),
         ([(-2.2, 1, 0.549906), (1.5, 1, 0.45), (-0.11, 0.0023, 4.7e-5), (0.062, 0.0023, 4.7e-5)], [5] * 25),
+        # No crossing shows the bar, and the two atoms that decide far away would set it too deep.
+        (NO_CROSSING, [6, 25, 111, 479, 2065, 8894]),
+        (
+            [(-1.2, 1, 0.36), (4.6, 1, 0.34), (-2.6, 0.17, 0.26), (0.37, 0.17, 0.04)],
+            [25, 95, 368, 1414, 5429, 20842],
+        ),
+        # Rows without mass have false crossings.
+        ([(0.32, 1, 0.639856), (-0.37, 1, 0.36), (-6.9, 0.024, 9.6e-5), (1.2, 0.024, 4.8e-5)], [3] * 20),
     ],
 )
-def test_the_two_passes_agree_on_the_risk(atoms, packets):
+def test_the_two_passes_agree_on_the_risk_on_the_plane(atoms, packets):
     solution, (alpha, beta, weight) = oa.solve(forced(atoms, packets)), np.array(atoms).T
     assert weight @ oa.regret(solution.rule, alpha, beta) == pytest.approx(
         solution.risk, abs=solution.error + 1e-6

@@ -5,7 +5,7 @@
 where g₁ and g₂ are the atoms' bumps in the mean, each weighed by the likelihood of its variance.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -19,8 +19,9 @@ from oabench_backends.arrays.fast.plane.lattice import STENCIL, moved
 from oabench_backends.arrays.fast.plane.losses import Bumps
 from oabench_backends.arrays.fast.plane.moments import Moments
 from oabench_backends.arrays.fast.plane.odds import rule
+from oabench_backends.arrays.fast.plane.probes import Probes, stride
 from oabench_backends.arrays.fast.plane.step import Deviations, Matrices, Scale
-from oabench_backends.arrays.fast.plane.survey import NEGLIGIBLE, Survey
+from oabench_backends.arrays.fast.plane.survey import Survey
 from oabench_backends.arrays.fast.plane.trace import Trace
 from oabench_backends.arrays.fast.resolution import Resolution
 from oabench_backends.contract import Pass
@@ -57,7 +58,7 @@ class Loss(NamedTuple):
 
 class Crossings(NamedTuple):
     tables: list[Array]  # one for each band
-    bottom: Array | None  # g₁, g₂ and the future along s = 0, if that has mass
+    futures: list[Array]  # likewise, at the probes
     moments: Array | None  # if the stage is watched
 
 
@@ -94,8 +95,6 @@ class PlaneBackward:
         self._moments = Moments(arithmetic, layout, risk_only=of_density)
         self.scales = [self._scale(scale) for scale in range(len(layout.batches))]
         self.slots = min(2 * len(mixture.variances), MOST_CROSSINGS)
-        has_mass = (rows.s == 0) & (layout.weights > 2 * resolution.tail / NEGLIGIBLE)
-        self._reaching_zero = set(layout.stage[has_mass].tolist()) - {len(schedule) - 1}
 
         states = rows.s, layout.dofs, layout.log_likelihood
         self._ratios = reference.likelihood_ratios(arithmetic, mixture.variances, *states)
@@ -129,7 +128,7 @@ class PlaneBackward:
         )
 
     def crossing(self, k: int, stop: Loss, go: Loss) -> Crossings:
-        arithmetic, futures, tables = self.arithmetic, self._future(go).risks, []
+        arithmetic, futures, tables, probed = self.arithmetic, self._future(go).risks, [], []
         remaining, stake = self._remaining[k], self._stake[k]
         for i, (top, bottom, (spacing, _, size)) in enumerate(self.layout.bands[k]):
             tables.append(table := arithmetic.empty(bottom - top, self.slots, ENTRIES))
@@ -137,12 +136,11 @@ class PlaneBackward:
             arithmetic.run(
                 find_crossings, bottom - top, remaining, stake, least, now, future, self._root_stencil, table
             )
-        along_bottom = moments = None
-        if k in self._reaching_zero:
-            along_bottom = arithmetic.xp.concat([go.now[0][:, 0, :], futures[0][:1, :]])
+            probed.append(arithmetic.xp.asarray(future[:, :: stride(self.layout, k, size)], copy=True))
+        moments = None
         if k in self._moments.weights:
             moments = self._moments.of(k, self._lesser_losses(k, tables, go))
-        return Crossings(tables, along_bottom, moments)
+        return Crossings(tables, probed, moments)
 
     def _lesser_losses(self, k: int, tables: list[Array], go: Loss) -> list[Array]:
         arithmetic, weights, values = self.arithmetic, (self._remaining[k], self._stake[k]), []
@@ -188,5 +186,15 @@ class PlaneBackward:
         return Trace.of(self.layout, self.arithmetic.to_host(self.arithmetic.xp.concat(tables)))
 
     def boundaries(self, crossings: Sequence[Crossings]) -> list[Boundary]:
-        bottoms = {k: self.arithmetic.to_host(crossings[k - 1].bottom) for k in self._reaching_zero}
-        return rule(self.trace(crossings), bottoms)
+        return rule(self.trace(crossings), partial(self._probes, crossings))
+
+    def _probes(self, crossings: Sequence[Crossings], k: int, rows_end: int) -> Iterator[Probes]:
+        t, to_host = self.schedule.elapsed[k], self.arithmetic.to_host
+        for (top, bottom, lattice), future in zip(
+            self.layout.bands[k], crossings[k - 1].futures, strict=True
+        ):
+            if top < (end := min(bottom, rows_end)):
+                own = slice(None, None, stride(self.layout, k, lattice.size))
+                now = to_host(self._ratios[top:end, :] @ self._bumps.at(t, lattice)[..., own])
+                row, z = np.broadcast_arrays(np.arange(top, end)[:, None], lattice.means()[own] * t**0.5)
+                yield Probes(row.ravel(), *map(np.ravel, (z, *now, to_host(future)[: end - top])))

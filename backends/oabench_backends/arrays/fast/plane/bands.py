@@ -66,6 +66,11 @@ class Layout:
         posterior, self.log_likelihood, self.weights = survey.weighed(self.mesh.rows.s, self.dofs)
         self.chances = np.add.reduceat(posterior, self.scales[:-1])
 
+        # At each stage, for each sd of the mean so far.
+        first = bounds(stage)[:-1]
+        spreads = self.sds(runs.start[first]) / np.sqrt(self.elapsed[1:])
+        self.nodes_per_spread = [0.0, *(spreads / lattices[0, first]).tolist()]
+
         self.stages, self.runs = zip(*map(self._alive, self.chances), strict=True)
         atoms, sizes = len(self.mixture.alpha), lattices[2]
         self.work = 3e-9 * (10.0 * runs.heights + atoms) @ sizes
