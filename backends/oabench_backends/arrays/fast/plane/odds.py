@@ -8,6 +8,7 @@ trace has a gap, straight pieces join estimates from `unseen`, which `probes` co
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -22,22 +23,19 @@ from oabench_backends.model.boundaries import Boundary, Odds
 from oabench_backends.numerics.panels import powers
 from oabench_backends.numerics.types import Floats
 
+SWING = 0.01  # of a piece, beyond the marks on either side
 LIKELY_SIZES = 0.3 * 0.4 ** np.arange(DEGREE - 1)  # of a piece's terms of degree 2 and up
 
 
 def rule(trace: Trace, probing: Probing) -> list[Boundary]:
-    layout, schedule, marks = trace.layout, trace.layout.schedule, seen(trace)
-    # Before a stage's first crossing too, the boundary may run just below s = 0 while the bar changes.
-    (gaps,) = np.nonzero((~marks.covered | (marks.place.imag == 0))[:-1] & (np.diff(marks.place.real) == 0))
-    estimated = marks.merged(*_unseen(layout, marks))
-    marks = corrected(
-        layout, estimated.some(~np.isnan(estimated.bar)), marks.place[np.array([gaps, gaps + 1])], probing
-    )
+    layout, schedule, shown = trace.layout, trace.layout.schedule, seen(trace)
+    marks = shown.merged(*_unseen(layout, shown))
+    marks = corrected(layout, marks.some(~np.isnan(marks.bar)), _gaps(layout, shown), probing)
     # Of marks at one place the first stays, and it ends a piece if any of them does.
     (distinct,) = np.nonzero(np.abs(marks.place - np.append(0, marks.place[:-1])) > 1e-9 * marks.place.imag)
     marks = marks.some(distinct)._replace(inner=np.logical_and.reduceat(marks.inner, distinct))
 
-    ends, values = marks.some(~marks.inner), _fitted(marks)
+    ends, values = _fitted(marks)
     roots, bars = ends.place.imag.tolist(), ends.bar.tolist()
     starts = ends.place.real.searchsorted(np.arange(1, len(schedule) + 1)).tolist()
     boundaries: list[Boundary] = []
@@ -48,6 +46,16 @@ def rule(trace: Trace, probing: Probing) -> list[Boundary]:
             table = [0.0, 1.0], [bars[start] if end > start else 0.0] * 2
         boundaries.append(Odds.at(layout.mixture, schedule, k, *table))
     return boundaries
+
+
+def _gaps(layout: Layout, marks: Marks) -> Any:
+    """Where each starts and ends. Before the first crossing too, the boundary may run just below s = 0."""
+    reaches_zero = np.zeros(len(layout.schedule), bool)
+    reaches_zero[layout.stage[(layout.mesh.rows.s == 0) & (layout.weights > layout.resolution.tail)]] = True
+    stage = marks.place.real.astype(np.intp)
+    is_open = ~marks.covered | (marks.place.imag == 0) & reaches_zero[stage]
+    (gaps,) = np.nonzero(is_open[:-1] & (stage[1:] == stage[:-1]))
+    return marks.place[np.array([gaps, gaps + 1])]
 
 
 def _unseen(layout: Layout, marks: Marks) -> Iterator[Marks]:
@@ -63,14 +71,14 @@ def _unseen(layout: Layout, marks: Marks) -> Iterator[Marks]:
         yield Marks.lone((k[:, None] + 1j * np.sqrt(q))[:, 1:-1][wanted], bars[:, 1:-1][wanted], True)
 
 
-def _fitted(marks: Marks) -> Floats:
-    """For each mark that starts a piece, the bar at its nodes but the last."""
+def _fitted(marks: Marks) -> tuple[Marks, Floats]:
+    """The marks that end pieces, and for each the bar at the nodes of the next piece but the last."""
     (first,), (inner,) = np.nonzero(~marks.inner), np.nonzero(marks.inner)
     root, bar = marks.place.imag[first], marks.bar[first]
     rise = np.concatenate([bar[1:], bar[-1:]]) - bar
     values: Floats = bar[:, None] + rise[:, None] * ((NODES[:-1] + 1) / 2)
     if not len(inner):
-        return values
+        return marks, values
     piece, noise = first.searchsorted(inner) - 1, marks.noise[inner]
     share = (marks.place.imag[inner] - root[piece]) / (root[piece + 1] - root[piece])
     starts = bounds(piece)[:-1]
@@ -78,8 +86,18 @@ def _fitted(marks: Marks) -> Floats:
     design = _bubbles() @ powers(2 * share - 1, DEGREE, 1 / noise)
     *normal, sums = (np.add.reduceat(design * line, starts, axis=1) for line in (*design, residuals))
     terms = np.linalg.solve(np.array(normal).T + np.eye(DEGREE - 1), sums.T[..., None])[..., 0]
-    values[piece[starts]] += terms @ (_bubbles() @ powers(NODES[:-1], DEGREE))
-    return values
+    curved = piece[starts]
+    values[curved] += terms @ (_bubbles() @ powers(NODES[:-1], DEGREE))
+
+    # A piece that swings out between two of its marks is cut in two.
+    nodes = root[curved, None] + np.diff(root)[curved, None] * ((NODES[1:-1] + 1) / 2)
+    after = marks.place.searchsorted(marks.place.real[first[curved], None] + 1j * nodes)
+    around, inside = marks.bar[np.array([after - 1, after])], values[curved, 1:]
+    wild = curved[np.abs(inside - inside.clip(around.min(axis=0), around.max(axis=0))).max(axis=1) > SWING]
+    if len(wild):
+        marks.inner[(first[wild] + first[wild + 1]) // 2] = False
+        return _fitted(marks)
+    return marks.some(first), values
 
 
 @cache

@@ -6,6 +6,7 @@ state's better action. Where it does not, the bar becomes the state's own: log(g
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,7 +18,8 @@ from oabench_backends.numerics.types import Floats, Indices
 
 SPACING = 0.5  # in standard deviations
 MOST_PROBES = 256  # on a row, as those of all stages are kept
-ROWS_ACROSS = 12  # a constant panel
+ROWS_ACROSS = 12  # that are probed in a constant panel
+BLOCK = 64  # bands at a time
 MOST_ROUNDS = 12  # each halves the stretches that are still wrong
 
 
@@ -40,9 +42,12 @@ def stride(layout: Layout, k: int, size: int) -> int:
 
 def corrected(layout: Layout, marks: Marks, gaps: Any, probing: Probing) -> Marks:
     """`gaps` has the places at which each starts, and those at which it ends."""
-    if not (bands := list(_below(layout, gaps[1], probing))):
+    bands, found = _below(layout, gaps[1], probing), []
+    while block := list(islice(bands, BLOCK)):
+        found.append(_in_doubt(layout, Probes(*map(np.concatenate, zip(*block, strict=True)))))
+    if not found:
         return marks
-    place, log_odds, bar, sd = _in_doubt(layout, Probes(*map(np.concatenate, zip(*bands, strict=True))))
+    place, log_odds, bar, sd = map(np.concatenate, zip(*found, strict=True))
     gap = gaps[1].searchsorted(place)
     (inside,) = np.nonzero(gaps[0].searchsorted(place) > gap)
     place, log_odds, bar, sd, gap = (own[inside] for own in (place, log_odds, bar, sd, gap))
