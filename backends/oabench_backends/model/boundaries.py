@@ -14,7 +14,7 @@ from oabench_backends.model.counts import Choices, Limit
 from oabench_backends.model.mixture import Mixture
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.model.two_arms import Switches, TwoArmSchedule
-from oabench_backends.numerics.panels import Panels
+from oabench_backends.numerics.panels import Panels, evaluated
 from oabench_backends.numerics.roots import bracketed_roots
 from oabench_backends.numerics.types import Floats, Indices
 
@@ -215,19 +215,22 @@ def thresholds(rule: Sequence[Boundary]) -> Callable[[Indices, Floats], Floats]:
 
 
 def _of_one_prior(rule: Sequence[Odds]) -> Callable[[Indices, Floats], Floats]:
-    """One call serves all the stages, whose bars are laid end to end."""
+    """One call serves all the stages."""
     t, n, least, low, high = np.array([(b.t, b.n, b.least, b.edges[0], b.edges[-1]) for b in rule]).T
-    degree, edges, values = max(b.degree for b in rule), [], []
-    for place, b in enumerate(rule):
-        edges.append(2 * place + (np.array(b.edges) - low[place]) / (high[place] - low[place]))
-        own = b.log_odds if b.degree == degree else b.bar(Panels(np.array(b.edges), degree).nodes ** 2)
-        values += [own, [0.0] * (degree - 1)]
-    bars = Panels(np.concatenate(edges), degree).interpolant(np.concatenate(values[:-1]))
+    degree, starts, widths, coefficients = max(b.degree for b in rule), [], [], []
+    for stage, b in enumerate(rule):
+        panels = Panels(edges := np.array(b.edges), degree)
+        starts.append(stage + 1j * edges[:-1])  # complex numbers sort by their real part first
+        widths.append(edges[1:] - edges[:-1])
+        values = np.array(b.log_odds) if b.degree == degree else b.bar(panels.nodes**2)
+        coefficients.append(panels.coefficients(values))
+    start, width, powers = map(np.hstack, (starts, widths, coefficients))
 
     def together(k: Indices, q: Floats) -> Floats:
         i = k - 1
-        place = np.minimum(np.maximum((np.sqrt(q) - low[i]) / (high - low)[i], 0), 1)
-        bar = np.minimum(np.maximum(bars(2 * i + place), least[i]), 0)
-        return rule[0].mixture.break_even(t[i], n[i], q, bar)
+        root = np.minimum(np.maximum(np.sqrt(q), low[i]), high[i])
+        panel = start.searchsorted(i + 1j * root, "right") - 1
+        bar = evaluated(powers, panel, 2 * (root - start.imag[panel]) / width[panel] - 1)
+        return rule[0].mixture.break_even(t[i], n[i], q, np.minimum(np.maximum(bar, least[i]), 0))
 
     return together

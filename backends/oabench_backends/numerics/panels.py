@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
-from oabench_backends.numerics.types import Floats
+from oabench_backends.numerics.types import Floats, Indices
 
 
 @cache
@@ -77,9 +77,13 @@ class Panels:
         return partial(self._evaluate, self.coefficients(values))
 
     def _evaluate(self, coefficients: Floats, points: Floats) -> Floats:
-        panel, place = self.locate(points)
-        result = np.zeros(np.shape(points))
-        for row in coefficients[::-1]:
-            result *= place
-            result += row[panel]
-        return result
+        return evaluated(coefficients, *self.locate(points))
+
+
+def evaluated(coefficients: Floats, panel: Indices, place: Floats) -> Floats:
+    """Polynomials, a column of `coefficients` for each panel, at places from −1 to 1."""
+    result = np.zeros(np.shape(place))
+    for row in coefficients[::-1]:
+        result *= place
+        result += row[panel]
+    return result

@@ -10,7 +10,7 @@ import oabench as oa
 from oabench_backends import numpy
 from oabench_backends.arrays.fast.plane.outline import Outline
 from oabench_backends.arrays.fast.resolution import Resolution
-from oabench_backends.model.boundaries import Cone, Curve, Level, Shrunk, margin
+from oabench_backends.model.boundaries import Cone, Curve, Level, Shrunk, margin, thresholds
 
 NARROW_ATOMS = [(-2.8, 1, 0.6), (2, 1, 0.388999), (-0.5, 0.002, 0.01), (3, 0.004, 1e-3), (-5.7, 0.02, 1e-6)]
 ALPHA, BETA = np.array([-8.0, 8.0]), np.array([0.002, 1.0])
@@ -66,3 +66,12 @@ def test_rows_meet_every_fold_of_a_bayes_rule(packets):
 )
 def test_rows_meet_every_kind_of_threshold(boundary, roots):
     assert count_and_compare(oa.Problem(batches=2, packets=4).schedule, [boundary]) == roots
+
+
+def test_all_stages_at_once_keep_the_digits_of_each():
+    """Variances that hardly differ take a bar's last edge very far out."""
+    prior = oa.Atoms([(2, 1, 0.4), (-3, 1 - 1e-9, 0.4), (-1, 0.01, 0.1), (0.5, 0.01, 0.1)])
+    rule = oa.solve(oa.Problem(packets=[5, 20, 80, 300], prior=prior, first_batch="forced")).rule.boundaries
+    q = np.geomspace(0.01, 200, 500)
+    together = thresholds(rule)(np.arange(1, 4).repeat(len(q)), np.tile(q, 3))
+    assert together == pytest.approx(np.concatenate([one.threshold(q) for one in rule]), abs=1e-12)
