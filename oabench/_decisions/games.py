@@ -78,10 +78,8 @@ def _game(problem: Problem) -> Game:
 def sizes_for_harm(problem: Problem, harm: float) -> list[int]:
     """They minimise the first batch's cost at `harm`, in units of α, plus the minimax avoidable regret.
 
-    That regret leaves out what a better challenger loses on the control's items until it may ship, so the
-    wait would take all items. Hence any look may ship here, and the first batch counts by its larger arm.
+    A plan may ship only from a later look, but its sizes are those for shipping at any.
     """
     if problem.incumbent == "concurrent":
-        split = np.array(problem.split, dtype=float).item(0)
-        problem, harm = evolve(problem, ship_from=1), harm * max(split, 1 - split) / split
+        problem = evolve(problem, ship_from=1)
     return list(best_sizes(problem, max_harm=harm, backend="auto", tolerance=TOLERANCE).packets)

@@ -68,7 +68,8 @@ def best_sizes(problem: Problem, *, max_harm: float = 0.0, **settings: Unpack[Ov
     The number of batches and the total of packets are the problem's. The search is local, and starts from its
     sizes or from growing ones. "Avoidable" regret leaves out the first batch, so it needs `max_harm`: the
     −α, in the problem's units, at which that batch's cost is to be counted. A bounded range of α gives
-    the default. It takes the settings of `solve`.
+    the default. With a control, the wait of a challenger that is so much better counts if that costs more.
+    It takes the settings of `solve`.
 
     >>> import oabench as oa
     >>> oa.best_sizes(oa.Problem(batches=3, packets=20, prior=oa.Normal(0, 5))).packets
@@ -126,7 +127,8 @@ class Search:
             return 0.0
         places, *_, weights = np.array(prior.atoms, dtype=float).T
         effects = places - float(problem.baseline or 0)
-        costs = problem.schedule.unavoidable(np.append(effects, -self.harm)) @ np.append(-weights, 1)
+        unavoidable = problem.schedule.unavoidable
+        costs = unavoidable(np.array([-self.harm, self.harm])).max() - unavoidable(effects) @ weights
         return float(costs * problem.units.income / problem.units.mean)
 
     def trial(self, sizes: Sequence[int]) -> Trial:

@@ -70,3 +70,12 @@ def test_an_avoidable_value_is_the_games_and_the_first_batchs_harm(keys, harm, f
     assert found.value == pytest.approx(
         oa.minimax(found.problem).upper + first_cost * found.packets[0] / 10, abs=1e-4
     )
+
+
+@pytest.mark.parametrize(("ship_from", "waiting"), [(1, 0.095), (2, 0.285)])
+def test_a_small_split_counts_the_wait_of_a_better_challenger(ship_from, waiting):
+    control = {"incumbent": "concurrent", "split": 0.05, "ship_from": ship_from}
+    problem = oa.Problem(packets=[100, 200, 700], criterion="avoidable", tolerance=1e-4, **control)
+    found = oa.best_sizes(problem, max_harm=20)
+    assert found.given == pytest.approx(oa.minimax(problem).upper + 20 * waiting, abs=1e-3)
+    assert found.packets[-1] > 500
