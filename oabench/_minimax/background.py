@@ -25,6 +25,7 @@ class Background:
 
     model: Prior
     scales: Floats
+    anchor: Prior | None = None  # on the model's variance, for those of a prior
 
     @classmethod
     def of_effects(cls, schedule: Schedule, region: Region, rung: float = 1.0) -> Self:
@@ -37,22 +38,22 @@ class Background:
         return cls(Prior(alpha, np.full(len(alpha), variance), weights / weights.sum()), np.ones(1))
 
     @classmethod
-    def of_variances(cls, model: Prior, least_variance: float) -> Self:
+    def of_variances(cls, model: Prior, least_variance: float, anchor: Prior) -> Self:
         """Rungs lengthen downwards, as the regret falls with √β and leaves room for a cruder rule."""
         depths, rung, span = [0.0], FIRST_RUNG, math.log(model.beta[0] / least_variance)
         while depths[-1] < span:
             depths.append(min(depths[-1] + rung, span))
             rung = min(2 * rung, LONGEST_RUNG)
-        return cls(model, np.exp(-np.array(depths[1:])))
+        return cls(model, np.exp(-np.array(depths[1:])), anchor)
 
     def joined(self, prior: Prior, share: float) -> Prior:
-        """Each smaller variance of `prior` gets a copy too, of the model's heaviest atom of each sign.
+        """Each smaller variance of `prior` gets a copy too, of the anchor.
 
         Many packets tell variances apart, and an atom alone at its own would decide whatever x is.
         """
         model, ratios = self.model, np.unique(prior.beta) / self.model.beta[0]
         joined = prior.mixed(Prior.mean_of([model.scaled(scale) for scale in self.scales]), share)
-        pair = model.only(np.array([(model.weights * (sign * model.alpha > 0)).argmax() for sign in (-1, 1)]))
-        for ratio in ratios[ratios < 1 - 1e-9]:
-            joined = joined.mixed(pair.scaled(ratio), min(OUTWEIGHING * share, MOST_SHARE))
+        if self.anchor:
+            for ratio in ratios[ratios < 1 - 1e-9]:
+                joined = joined.mixed(self.anchor.scaled(ratio), min(OUTWEIGHING * share, MOST_SHARE))
         return joined

@@ -84,12 +84,16 @@ def _on_both_axes(bracket: Bracket) -> None:
         if bracket.closed:
             return
     width = max(bracket.tolerance, min((bracket.upper - bracket.lower) / 3, ROUGH_WIDTH * bracket.lower))
-    exchange(
-        bracket,
-        Guess(found.prior, found.skip),
-        width,
-        Background.of_variances(found.prior, bracket.region.variances[0]),
+    background = Background.of_variances(
+        found.prior, bracket.region.variances[0], _anchor(found.prior, largest)
     )
+    exchange(bracket, Guess(found.prior, found.skip), width, background)
+
+
+def _anchor(prior: Prior, bracket: Bracket) -> Prior:
+    """The heaviest atom of each sign. Huge effects have no say at later stages, so others join them."""
+    pair = prior.only(np.array([(prior.weights * (sign * prior.alpha > 0)).argmax() for sign in (-1, 1)]))
+    return pair if _has_ordinary_effects(pair, bracket) else pair.mixed(_typical(bracket), 0.5)
 
 
 def _simple_rules(largest: Bracket, found: Guess) -> Iterator[Candidate]:

@@ -28,7 +28,8 @@ from oabench_backends.numerics.types import Flags, Floats, Indices
 from oabench_backends.progress import tracked
 
 PANELS_PER_SD = 0.28  # of s, before any halving
-ALLOWED, TIGHTENING = 1000.0, 25.0  # for one panel at first, in tails; and for each refinement
+# A panel's error, in tails. The first pass is only compared with, and the second must be far better than it.
+ROUGH, ALLOWED, TIGHTENING = 1000.0, 10.0, 10.0
 MOST_HALVINGS = 45
 MOST_PANELS = 1000  # at one stage. Each kink of a rule takes about ten.
 BLOCK = 2**16  # panels times means at a time: enough to repay the calls, and a fraction of a second
@@ -178,7 +179,8 @@ class RuleMesh:
             self.reference.mass(*states, weigh(self.reference.law, *states)[1]).reshape(3, -1).max(axis=0)
             / self.reference.shares.min()
         )
-        allowed = ALLOWED * self.resolution.tail / TIGHTENING**self.resolution.refinement
+        refinement = self.resolution.refinement
+        allowed = self.resolution.tail * (ALLOWED / TIGHTENING ** (refinement - 1) if refinement else ROUGH)
         result: Flags = errors * np.minimum(mass, 1) * np.minimum(self._widths(tested), 1) > allowed
         return result
 
