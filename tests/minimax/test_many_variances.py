@@ -159,6 +159,17 @@ def test_many_packets_that_tell_nearby_variances_apart():
 
 
 @slow
+@pytest.mark.parametrize(
+    ("packets", "alpha", "least"),
+    [([48] * 47, (-23.5, 7.7), 0.3739), ([3] * 53, (-12, 1.3), 0.0013)],
+    ids=["huge effects decide", "light atoms far below"],
+)
+def test_the_full_state_keeps_the_largest_variances_value(packets, alpha, least):
+    value = oa.minimax(game_of(packets, alpha=alpha, beta=1), tolerance=1e-7).upper
+    assert_brackets(oa.minimax(game_of(packets, alpha=alpha, beta=(least, 1))), value, 1e-6)
+
+
+@slow
 def test_a_thousand_batches():
     game = oa.minimax(game_of([5] * 1000, alpha=(-5, 5), beta=(0.1, 1)), tolerance=1e-4)
     assert_brackets(game, 0.3738609, 1e-6, 1e-4)

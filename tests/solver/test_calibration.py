@@ -15,6 +15,7 @@ awkward_trial, rule_trial = CALIBRATION["awkward_trial"], CALIBRATION["rule_tria
 # A coarse panel holds both a slow change under much mass and a quick one under little.
 LOPSIDED = [11001, 11190, 21092, 21191, 41247]
 STEP_NEAR_AN_END = [700030, 730255]  # of a panel, whose last Legendre terms are then small by chance
+LUCKY_FIRST_MESH = [2000495, 2002815]  # whose error is as small as that of one a little finer
 DISTANT_ATOMS = [30402]
 SHARP_KINKS = [1479, 3371]  # that a batch of two packets carries to the rows before it
 
@@ -29,7 +30,7 @@ def test_the_error_covers_the_truth_on_uneven_batches_and_nearly_equal_variances
     assert awkward_trial(seed).missed_by < 1
 
 
-@pytest.mark.parametrize("seed", [*range(10), 50064, *STEP_NEAR_AN_END])
+@pytest.mark.parametrize("seed", [*range(10), 50064, *STEP_NEAR_AN_END, *LUCKY_FIRST_MESH])
 def test_the_error_of_a_regret_covers_the_truth(seed):
     assert regret_trial(seed).missed_by < 1
 
