@@ -173,7 +173,8 @@ def _with_control(better: str, incumbent: Incumbent, given: dict[str, Any]) -> C
     if (rule := given.get("rule")) is None:
         problem = partial(control_problem, split=given.get("split"), ship_from=given.get("ship_from"))
         sizes = _sizes(given, _harm(given, incumbent.mean), sd, problem)
-        fields = cutoffs_of(minimax_rule(problem(sizes)), problem(sizes))
+        sized = problem(sizes)
+        fields = cutoffs_of(minimax_rule(sized), sized)
     else:
         sizes = _own_sizes(Embedded.checked(rule, given.get("items"), 1.0).sizes, given)
         fields = cutoffs_of(rule, rule.problem)

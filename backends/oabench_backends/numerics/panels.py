@@ -80,7 +80,7 @@ class Panels:
         return evaluated(coefficients, *self.locate(points))
 
 
-def evaluated(coefficients: Floats, panel: Indices, place: Floats) -> Floats:
+def evaluated(coefficients: Floats, panel: Indices | slice, place: Floats) -> Floats:
     """Polynomials, a column of `coefficients` for each panel, at places from −1 to 1."""
     result = np.zeros(np.shape(place))
     for row in coefficients[::-1]:

@@ -154,6 +154,7 @@ def _forward(arithmetic: Arithmetic, job: Job, first: Resolution) -> Discretise:
         return lambda resolution, _: RatioForward(arithmetic, job.schedule, resolution, rule, alpha, beta)
     from oabench_backends.arrays.fast.plane.forward import PlaneForward
     from oabench_backends.arrays.fast.plane.jumps import Jumps
+    from oabench_backends.arrays.fast.plane.outline import Outline
 
-    jumps = Jumps(arithmetic, job.schedule, rule, first, alpha, beta)
+    jumps = Jumps(job.schedule, rule, Outline(arithmetic, job.schedule, rule, first, alpha, beta), first.tail)
     return lambda resolution, _: PlaneForward(arithmetic, job.schedule, resolution, jumps, alpha, beta)

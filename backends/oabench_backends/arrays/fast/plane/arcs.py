@@ -6,6 +6,7 @@ An arc is a part of a panel, on which r is linear and z a polynomial in the plac
 import numpy as np
 
 from oabench_backends.arrays.primitives import Floats1, Floats2, Ints1, on_host, primitive
+from oabench_backends.numerics.panels import evaluated
 from oabench_backends.numerics.roots import bracketed_roots
 from oabench_backends.numerics.types import Floats, Indices
 
@@ -16,11 +17,7 @@ LAST_STEP = 1e-13
 
 
 def r_and_z(arcs: Floats, places: Floats) -> tuple[Floats, Floats]:
-    z = np.zeros(len(places))
-    for coefficients in arcs.T[: POWERS - 1 : -1]:
-        z *= places
-        z += coefficients
-    return arcs[:, CENTRE] + arcs[:, RADIUS] * places, z
+    return arcs[:, CENTRE] + arcs[:, RADIUS] * places, evaluated(arcs.T[POWERS:], slice(None), places)
 
 
 def deviations(r: Floats, z: Floats) -> Floats:

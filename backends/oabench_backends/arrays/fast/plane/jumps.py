@@ -9,13 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.crossings import weights_around
 from oabench_backends.arrays.fast.plane.lattice import HALF, Lattice
 from oabench_backends.arrays.fast.plane.outline import Outline
 from oabench_backends.arrays.fast.plane.sampling import sampled_weights
 from oabench_backends.arrays.fast.plane.weights import Weights
-from oabench_backends.arrays.fast.resolution import Resolution
 from oabench_backends.model.boundaries import Boundary, Function
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Floats
@@ -24,20 +22,11 @@ ROWS_SCANNED = 12
 
 
 class Jumps:
-    """For the data of these points. All passes over the rule share it."""
+    """As far as the `outline` reaches. All passes over the rule share it."""
 
-    def __init__(
-        self,
-        arithmetic: Arithmetic,
-        schedule: Schedule,
-        rule: Sequence[Boundary],
-        resolution: Resolution,
-        alpha: Floats,
-        beta: Floats,
-    ) -> None:
-        self.t, self.tail = np.array(schedule.elapsed), resolution.tail
+    def __init__(self, schedule: Schedule, rule: Sequence[Boundary], outline: Outline, tail: float) -> None:
+        self.t, self.outline, self.tail = np.array(schedule.elapsed), outline, tail
         self.functions = {k: b for k, b in enumerate(rule, start=1) if isinstance(b, Function)}
-        self.outline = Outline(arithmetic, schedule, rule, resolution, alpha, beta)
 
     def extremes(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """At each stage, with s from `low` to `high`: the least z that goes on, and the most that stops."""
