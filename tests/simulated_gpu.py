@@ -1,12 +1,11 @@
 """The CuPy backend without a GPU: strict arrays on a device of their own, and CUDA compiled for the host."""
 
 import ctypes
-import re
 import shutil
 import subprocess
 import tempfile
 from collections import Counter
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -19,7 +18,7 @@ from attrs import evolve
 from oabench._solver.recursion import backward, forward
 from oabench_backends.arrays.arithmetic import Loops
 from oabench_backends.arrays.backend import array_backend
-from oabench_backends.cupy.device import device_arithmetic
+from oabench_backends.cupy.device import Driver, device_arithmetic
 
 DEVICE = xp.Device("device1")
 SHIM = """
@@ -46,10 +45,10 @@ static struct {{ unsigned x; }} threadIdx, blockIdx, blockDim;
 static ucontext_t scheduler, threads[4];
 static char stacks[4][1 << 17];
 static int running;
-static void **given;
 static void __syncthreads(void) {{ if (blockDim.x > 1) swapcontext(threads + threadIdx.x, &scheduler); }}
 {source}
-static void thread(void) {{ loop({arguments}); running--; }}
+static Arguments *given;
+static void thread(void) {{ loop(*given); running--; }}
 static void start(int i) {{
     getcontext(threads + i);
     threads[i].uc_stack.ss_sp = stacks[i], threads[i].uc_stack.ss_size = sizeof *stacks;
@@ -57,7 +56,7 @@ static void start(int i) {{
     makecontext(threads + i, thread, 0);
 }}
 static void resume(int i) {{ threadIdx.x = i; swapcontext(&scheduler, threads + i); }}
-void launch(long blocks, long count, void **arguments) {{
+void launch(long blocks, long count, Arguments *arguments) {{
     blockDim.x = count, given = arguments, threadIdx.x = 0;
     for (long block = blocks - 1; block >= 0; block--) {{
         blockIdx.x = block;
@@ -72,6 +71,11 @@ void launch(long blocks, long count, void **arguments) {{
 def memory_of(array):
     assert array.device == DEVICE
     return array._array
+
+
+def address(array):
+    assert memory_of(array).flags.c_contiguous
+    return memory_of(array).ctypes.data
 
 
 def to_host(array):
@@ -93,7 +97,7 @@ def compiled(source):
 class HostKernel:
     """Takes what `cupy.ElementwiseKernel` takes, and refuses what it refuses."""
 
-    def __init__(self, in_params, out_params, operation, name, preamble):
+    def __init__(self, in_params, out_params, operation, name, preamble, options):
         self.inputs = [parameter.removeprefix("float64 ") for parameter in in_params.split(", ")]
         self.operation, self.name, self.preamble = operation, name, preamble
         assert out_params == "float64 result"
@@ -115,39 +119,30 @@ class HostKernel:
 
 
 class HostLoop:
-    """Takes what `cupy.RawKernel` takes. `threads` is 1, 2 or 4."""
+    """As a compiled `cupy.RawKernel`. `threads` is 1, 2 or 4."""
 
     def __init__(self, code, name, threads=1):
-        self.types = re.findall(r"(\w+\*?) \w+[,)]", re.search(rf"void {name}(\(.*\))", code)[1])
-        loads = [
-            f"given[{i}]" if "*" in kind else f"*({kind}*)given[{i}]" for i, kind in enumerate(self.types)
-        ]
-        source = BLOCKS.format(source=code.replace('extern "C" ', ""), arguments=", ".join(loads))
-        self.source, self.threads = source, threads
-
-    def compile(self):
-        self.launch = compiled(self.source)
+        self.launch, self.threads = compiled(BLOCKS.format(source=code.replace('extern "C" ', ""))), threads
 
     def __call__(self, grid, block, arguments):
-        pairs = zip(self.types, arguments, strict=True)
-        arrays = [memory_of(argument) if "*" in kind else np.array(argument) for kind, argument in pairs]
-        for kind, array in zip(self.types, arrays, strict=True):
-            assert array.flags.c_contiguous
-            assert array.dtype == (np.int64 if kind.startswith("Int") else np.float64)
-        pointers = (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
-        self.launch(ctypes.c_long(*grid), ctypes.c_long(min(self.threads, *block)), pointers)
+        (structure,) = arguments
+        self.launch(ctypes.c_long(*grid), ctypes.c_long(min(self.threads, *block)), structure.ctypes)
 
 
 def planting(wrong, right):
     """The parts of a device whose source has `wrong` in place of `right`."""
     return {
-        "elementwise": lambda *arguments, preamble: HostKernel(*arguments, preamble.replace(right, wrong)),
+        "elementwise": lambda *given, preamble, options: HostKernel(
+            *given, preamble.replace(right, wrong), options
+        ),
         "raw": lambda code, name: HostLoop(code.replace(right, wrong), name),
     }
 
 
 def arithmetic(elementwise=HostKernel, raw=HostLoop, to_host=to_host):
-    return device_arithmetic(xp, DEVICE, elementwise, raw, to_host)
+    return device_arithmetic(
+        xp, DEVICE, Driver(elementwise, raw, partial(xp.empty, device=DEVICE), address, to_host)
+    )
 
 
 def backend(**parts):

@@ -9,6 +9,8 @@ from attrs import frozen
 from oabench_backends.arrays.primitives import Primitive
 from oabench_backends.numerics.types import Array, Floats
 
+WIDEST_TILE = 512  # a few rows of it stay in a CPU's nearest cache
+
 
 @frozen
 class Arithmetic:
@@ -22,6 +24,8 @@ class Arithmetic:
     loops: Mapping[Primitive, Callable[..., None]] | None = None  # compiled; each takes a range of blocks
     # Is told before each pass how many seconds it would take on NumPy, and how many more may follow.
     expect: Callable[[float, float], None] = lambda now, later: None
+    tile: int = WIDEST_TILE  # columns in one block of a loop that cuts its rows up
+    allocate: Callable[[tuple[int, ...]], Array] | None = None  # floats, if more quickly than `xp.empty`
 
     def run(self, primitive: Primitive, blocks: int, *arguments: Any) -> None:
         if self.loops is None:
@@ -30,6 +34,8 @@ class Arithmetic:
             self.loops[primitive](0, blocks, *arguments)
 
     def empty(self, *shape: int) -> Array:
+        if self.allocate:
+            return self.allocate(shape)
         return self.xp.empty(shape, dtype=self.xp.float64, device=self.device)
 
     def zeros(self, *shape: int) -> Array:

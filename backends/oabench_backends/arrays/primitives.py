@@ -26,10 +26,10 @@ A loop is written in this part of Python:
 | statements | assignments, `if`, `while`, `for` over `range` or `lanes`, `break`, `continue` |
 | arrays | `a[i, j]` with no negative index, rows as `a[i]`, `a.shape[0]`, `name = scratch(16)`, `prefetch` |
 | functions | `min`, `max`, `abs`, `int`, `float`, `len`, those of `math`, and `kernels.…` from `host` |
-| globals | numbers, and helpers: annotated functions in this language, with `return` and no `lanes` |
+| globals | numbers, and helpers: annotated functions in this language, which may `return` |
 
 A name keeps the type that it was first given. `lanes` loops do not nest, and nothing breaks out of one.
-Beside them, a helper that writes to an array is called as a statement of its own. For a few scalar steps,
+Beside them, a helper that writes and has none is called as a statement of its own. For a few scalar steps,
 `serial` needs no array form. One that is in plain NumPy is wrapped in `on_host`.
 """
 
@@ -67,15 +67,19 @@ def prefetch(values: Floats1, place: int) -> None:
 
 @frozen(eq=False)
 class Primitive:
-    """If `apart`, no two of its arrays ever overlap, and compiled code need not test that."""
+    """If `apart`, no two of its arrays ever overlap, and compiled code need not test that.
+
+    A GPU gives each block so many `lanes`, at most 512.
+    """
 
     arrays: Callable[..., None]
     loop: Any
     apart: bool = False
+    lanes: int = 128
 
 
-def primitive(arrays: Callable[..., None], apart: bool = False) -> Callable[[Callable[..., None]], Primitive]:
-    return lambda loop: Primitive(arrays, loop, apart)
+def primitive(arrays: Callable[..., None], **options: Any) -> Callable[[Callable[..., None]], Primitive]:
+    return lambda loop: Primitive(arrays, loop, **options)
 
 
 def on_host(arrays: Callable[..., None]) -> Callable[..., None]:

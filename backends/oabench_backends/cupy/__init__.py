@@ -1,9 +1,11 @@
 """The array quadratures on an NVIDIA GPU, in float64. CuPy is imported only when the backend is chosen."""
 
+from typing import Any
+
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.backend import array_backend
 from oabench_backends.contract import Backend
-from oabench_backends.cupy.device import device_arithmetic
+from oabench_backends.cupy.device import Driver, device_arithmetic
 from oabench_backends.errors import BackendError
 
 INSTALL = 'pip install ".[cupy]", in your clone of oabench'
@@ -22,9 +24,7 @@ def arithmetic() -> Arithmetic:
     except ImportError as error:
         raise BackendError(f"The backend 'cupy' is not installed ({error}). Run: {INSTALL}") from error
     try:
-        found = device_arithmetic(
-            xp, cupy.cuda.Device(), cupy.ElementwiseKernel, cupy.RawKernel, cupy.asnumpy
-        )
+        found = device_arithmetic(xp, cupy.cuda.Device(), driver(cupy))
         # The driver, the compiler and cuBLAS are each loaded on first use.
         ones = cupy.ones((2, 2))
         found.to_host(found.kernels.log_tilt(ones, 1, 1, 1) @ ones)
@@ -34,3 +34,17 @@ def arithmetic() -> Arithmetic:
             f"and the CUDA libraries ({INSTALL}). Without a GPU, choose the backend 'numpy'."
         ) from error
     return found
+
+
+def driver(cupy: Any) -> Driver:
+    def compiled(source: str, name: str) -> Any:
+        kernel = cupy.RawKernel(source, name)
+        kernel.compile()
+        return kernel
+
+    def address(array: Any) -> Any:
+        if not array.flags.c_contiguous:
+            raise TypeError("A loop needs contiguous arrays.")
+        return array.data.ptr
+
+    return Driver(cupy.ElementwiseKernel, compiled, cupy.ndarray, address, cupy.asnumpy)

@@ -7,51 +7,74 @@ and each `lanes` loop keep the order of the statements.
 import ast
 from collections.abc import Iterator
 from importlib.resources import files
-from itertools import count
+from itertools import count, pairwise
 from textwrap import indent
 from types import FunctionType
 
-from oabench_backends.arrays.primitives import INT, Kind, Primitive, definition, global_value, scratch
+from oabench_backends.arrays.primitives import INT, Kind, Primitive, definition, global_value, lanes, scratch
 from oabench_backends.cupy.expressions import Expressions, Term, variable
 
 BARRIER = "__syncthreads();"
 
 
 def source(primitive: Primitive) -> str:
-    """A program whose kernel `loop` takes the first block, then each argument, an array's shape after it."""
+    """A program whose kernel `loop` takes one structure, which is quicker to pass than its many fields.
+
+    Those are the first block, the loop's numbers, and then its arrays, each with its shape after it.
+    """
     helpers: dict[FunctionType, tuple[Term, str]] = {}
-    kernel = _Function(primitive.loop, helpers, shared=True).text('extern "C" __global__ void loop')
+    function = _Function(primitive.loop, helpers, is_loop=True)
+    terms = list(function.names.values())
+    body = function.text("__device__ void one_block")
+    fields = [
+        f"{part};" for term in sorted(terms, key=lambda term: bool(term.shape)) for part in _declared(term)
+    ]
+    given = ", ".join(f"given.{text}" for term in terms for text in (term.text, *term.shape))
+    kernel = _braced(
+        'extern "C" __global__ void loop(Arguments given)', [f"one_block(blockIdx.x + {given});"]
+    )
     fixed = [files(__package__).joinpath(name).read_text("utf-8") for name in ("prelude.cu", "kernels.cu")]
-    program = "\n".join([*fixed, *(text for _, text in helpers.values()), kernel])
+    texts = (text for _, text in helpers.values())
+    program = "\n".join([*fixed, *texts, body, _braced("typedef struct", fields) + " Arguments;", kernel])
     return program.encode("ascii", "ignore").decode()  # only comments lose by it
+
+
+def has_lanes(function: object) -> bool:
+    """Of its own, or in a helper."""
+    return function is lanes or (
+        isinstance(function, FunctionType)
+        and any(has_lanes(function.__globals__.get(name)) for name in function.__code__.co_names)
+    )
 
 
 class _Function(Expressions):
     """Where `shared`, all the threads of a block run the same statements."""
 
     def __init__(
-        self, function: FunctionType, helpers: dict[FunctionType, tuple[Term, str]], shared: bool
+        self, function: FunctionType, helpers: dict[FunctionType, tuple[Term, str]], is_loop: bool
     ) -> None:
         super().__init__(function, self._helper)
         self.tree = definition(function)
-        self.helpers, self.shared, self.is_kernel = helpers, shared, shared
+        self.helpers, self.shared = helpers, is_loop or has_lanes(function)
         self.names = {
             given.arg: variable(given.arg, Kind.of(given.annotation)) for given in self.tree.args.args
         }
-        self.arguments = set(self.names)
+        # Numba runs a loop's blocks in one call, so there it cannot return, or set an argument.
+        self.is_loop, self.arguments = is_loop, set(self.names)
         self.declarations: list[str] = []
         self.outer: dict[str, str | None] = {}  # names from outside this `lanes` loop, and how they gather
         self.numbers = count()
 
     def text(self, head: str) -> str:
         parameters = ", ".join(part for term in self.names.values() for part in _declared(term))
-        start = [f"{next(iter(self.names.values())).text} += blockIdx.x;"] * self.is_kernel
         body = self._block(self.tree.body)
-        return _braced(f"{head}({parameters})", [*start, *self.declarations, *body]) + "\n"
+        return _braced(f"{head}({parameters})", [*self.declarations, *body]) + "\n"
 
     def _helper(self, function: FunctionType) -> Term:
+        if has_lanes(function) and not self.shared:
+            raise self.refusal(ast.Name(function.__name__), "`lanes` loops do not nest, as they would in")
         if function not in self.helpers:
-            helper = _Function(function, self.helpers, shared=False)
+            helper = _Function(function, self.helpers, is_loop=False)
             returns = helper.tree.returns
             nothing = isinstance(returns, ast.Constant)
             name = Term(f"{function.__name__}_{len(self.helpers)}", INT if nothing else Kind.of(returns))
@@ -62,12 +85,15 @@ class _Function(Expressions):
         return self.helpers[function][0]
 
     def _block(self, statements: list[ast.stmt]) -> list[str]:
-        return [line for statement in statements for line in self._statement(statement)]
+        lines = [line for statement in statements for line in self._statement(statement)]
+        return [line for before, line in pairwise(["", *lines]) if not before == line == BARRIER]
 
     def _statement(self, node: ast.stmt) -> Iterator[str]:
         match node:
             case ast.Expr(ast.Constant()) | ast.Pass():
                 pass
+            case ast.Expr(ast.Call(callee) as call) if has_lanes(global_value(self.function, callee)):
+                yield f"{self.term(call).text};"
             case ast.Expr(call):
                 yield from self._write(f"{self.term(call).text};")
             case ast.Assign([ast.Name(name)], ast.Call(callee, [size])) if (
@@ -101,7 +127,7 @@ class _Function(Expressions):
                 yield from self._lanes(name, low, high, body)
             case ast.Break() | ast.Continue():
                 yield f"{ast.unparse(node)};"
-            case ast.Return(value) if not self.is_kernel:
+            case ast.Return(value) if not (self.is_loop or self.outer):
                 yield f"return {self.term(value).text if value else ''};"
             case _:
                 raise self.refusal(node)
@@ -112,7 +138,7 @@ class _Function(Expressions):
     def _assign(self, target: ast.expr, value: Term) -> list[str]:
         if not isinstance(target, ast.Name):
             return self._write(f"{self.term(target).text} = {value.text};")
-        if (self.is_kernel and target.id in self.arguments) or self.outer.get(target.id, "") is None:
+        if (self.is_loop and target.id in self.arguments) or self.outer.get(target.id, "") is None:
             raise self.refusal(
                 target, "An argument, or a name from outside `lanes`, cannot be set like this:"
             )

@@ -6,7 +6,7 @@
 #endif
 
 typedef long long Int;
-#define LANES 128
+#define MOST_LANES 512
 
 __device__ Int int_min(Int a, Int b) { return a < b ? a : b; }
 __device__ Int int_max(Int a, Int b) { return a > b ? a : b; }
@@ -22,18 +22,21 @@ __device__ double square(double a) { return a * a; }
 
 // Combines one number from each thread of a block, and gives all of them the result. Integers below 2^53 pass.
 enum { GATHER_sum, GATHER_min, GATHER_max };
+__device__ double combined(int how, double a, double b) {
+    return how == GATHER_sum ? a + b : how == GATHER_min ? float_min(a, b) : float_max(a, b);
+}
 __device__ double gather(int how, double mine) {
-    __shared__ double parts[LANES];
+    __shared__ double parts[MOST_LANES];
+    const unsigned groups = (blockDim.x + 7) / 8;
     parts[threadIdx.x] = mine;
     __syncthreads();
-    for (unsigned half = blockDim.x / 2; half > 0; half /= 2) {
-        if (threadIdx.x < half) {
-            const double a = parts[threadIdx.x], b = parts[threadIdx.x + half];
-            parts[threadIdx.x] = how == GATHER_sum ? a + b : how == GATHER_min ? float_min(a, b) : float_max(a, b);
-        }
-        __syncthreads();
+    if (threadIdx.x < groups) {
+        for (unsigned i = threadIdx.x + groups; i < blockDim.x; i += groups) mine = combined(how, mine, parts[i]);
+        parts[threadIdx.x] = mine;
     }
-    const double result = parts[0];
+    __syncthreads();
+    double result = parts[0];
+    for (unsigned i = 1; i < groups; i++) result = combined(how, result, parts[i]);
     __syncthreads();
     return result;
 }

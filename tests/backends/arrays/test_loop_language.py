@@ -36,6 +36,14 @@ def fill(out: Floats1, value: float) -> None:
         out[i] = value + out[i - 1] if i else value
 
 
+def last_positive(values: Floats1, marks: Floats1) -> int:
+    last = -1
+    for i in lanes(0, len(values)):
+        last = max(last, i if values[i] > 0 else -1)
+    marks[0] += last
+    return last
+
+
 def tour(block: int, scale: float, shift: int, counts: Ints1, values: Floats3, out: Floats2) -> None:
     """Everything that the language has."""
     rows = values[block]
@@ -43,9 +51,10 @@ def tour(block: int, scale: float, shift: int, counts: Ints1, values: Floats3, o
     shared = scratch(ROOM)
     fill(shared, scale)
     shared[1] += 1
+    last_positive(rows[0], shared)
     for i in lanes(2, ROOM):
         shared[i] = rows[0, i] ** 2
-    total, most, least = 1.0, -1, math.inf
+    total, most, least = 1.0 * last_positive(rows[1], shared), -1, math.inf
     for i in lanes(0, rows.shape[1]):
         own = scratch(2)
         own[0], own[1] = rows[0, i], kernels.log_scale_ratio(rows[1, i], 3, 2.0, 1.5)
@@ -87,7 +96,15 @@ def slices(block: int, out: Floats1) -> None:
     out[:2] = 0
 
 
-@pytest.mark.parametrize(("loop", "words"), [(leaks, "outside"), (retypes, "keeps its type"), (slices, ":2")])
+def nests(block: int, out: Floats1) -> None:
+    for _ in lanes(0, 4):
+        last_positive(out, out)
+
+
+@pytest.mark.parametrize(
+    ("loop", "words"),
+    [(leaks, "outside"), (nests, "do not nest"), (retypes, "keeps its type"), (slices, ":2")],
+)
 def test_what_would_mean_something_else_on_a_gpu_is_refused(loop, words):
     with pytest.raises(TypeError, match=words):
         loops.source(Primitive(None, loop))

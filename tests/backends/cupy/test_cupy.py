@@ -17,6 +17,7 @@ from oabench_backends.arrays.arithmetic import Loops
 from oabench_backends.arrays.fast.plane import probes
 from oabench_backends.contract import Job
 from oabench_backends.cupy import device as cupy_device
+from oabench_backends.cupy import driver
 from oabench_backends.model.boundaries import Cone, Level, certain_rule
 from oabench_backends.model.control import ControlSchedule
 from oabench_backends.model.grid import Grid
@@ -155,9 +156,7 @@ def test_cupy_has_what_the_array_code_uses():
     xp = pytest.importorskip("array_api_compat.cupy")
     code = "".join(path.read_text(encoding="utf-8") for path in files("oabench_backends").rglob("*.py"))
     assert not [name for name in set(re.findall(r"\bxp\.(\w+)", code)) if not hasattr(xp, name)]
-    kernels = cupy_device.device_arithmetic(
-        xp, None, cupy.ElementwiseKernel, cupy.RawKernel, cupy.asnumpy
-    ).kernels
+    kernels = cupy_device.device_arithmetic(xp, None, driver(cupy)).kernels
     assert all(getattr(kernels, kernel.name).nin == len(kernel.arguments) for kernel in KERNELS)
 
 
