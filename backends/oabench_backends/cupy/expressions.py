@@ -11,7 +11,7 @@ from oabench_backends.arrays.primitives import FLOAT, INT, Kind, global_value, i
 OPERATORS: dict[type[ast.AST], str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.RShift: ">>", ast.LShift: "<<", ast.BitAnd: "&"},
     **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
-    **{ast.And: "&&", ast.Or: "||", ast.Not: "!", ast.USub: "-"},
+    **{ast.And: "&&", ast.Or: "||", ast.Not: "!", ast.USub: "-", ast.BitOr: "|"},
 }
 
 

@@ -10,16 +10,17 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from attrs import evolve
+from attrs import define, evolve, field
 
 from oabench_backends.arrays.arithmetic import Arithmetic
-from oabench_backends.arrays.fast.plane.bands import Band, Layout
-from oabench_backends.arrays.fast.plane.crossings import ENTRIES, ROOT_STENCIL, find_crossings, lesser_loss
-from oabench_backends.arrays.fast.plane.lattice import STENCIL, moved
-from oabench_backends.arrays.fast.plane.losses import Bumps
+from oabench_backends.arrays.fast.plane.bands import Band, Layout, by_stage
+from oabench_backends.arrays.fast.plane.choice import choose
+from oabench_backends.arrays.fast.plane.crossings import ENTRIES, ROOT_STENCIL
+from oabench_backends.arrays.fast.plane.lattice import STENCIL, Lattice, moved
+from oabench_backends.arrays.fast.plane.losses import Losses
 from oabench_backends.arrays.fast.plane.moments import Moments
 from oabench_backends.arrays.fast.plane.odds import rule
-from oabench_backends.arrays.fast.plane.probes import Probes, stride
+from oabench_backends.arrays.fast.plane.probes import Probes
 from oabench_backends.arrays.fast.plane.step import Deviations, Matrices, Scale
 from oabench_backends.arrays.fast.plane.survey import Survey
 from oabench_backends.arrays.fast.plane.trace import Trace
@@ -39,27 +40,27 @@ WIDEST_RATIO = 1e6
 MOST_CROSSINGS = 7  # in one row; any more are integrated to second order
 
 
-class Future(NamedTuple):
-    """The risk after the next batch on each band, and each scale's latest matrices."""
+class Notes(NamedTuple):
+    """The crossings of all stages, and what else a pass notes there. Each stage fills in its own part."""
 
-    risks: list[Array]
-    matrices: list[Matrices | None]
-
-
-class Loss(NamedTuple):
-    """g₁ and g₂ on each band, and what follows the next batch if it is taken."""
-
-    now: list[Array]
-    future: Future | None = None
-
-    def __add__(self, future: Future) -> "Loss":  # type: ignore[override]
-        return Loss(self.now, future)
+    table: Array  # a line for each row
+    probes: Array
+    moments: list[Array]  # of the watched stages, last first
 
 
-class Crossings(NamedTuple):
-    tables: list[Array]  # one for each band
-    futures: list[Array]  # likewise, at the probes
-    moments: Array | None  # if the stage is watched
+@define
+class Going:
+    """The loss of going on at one stage, but for g₂, with what was built ahead for the stages around it."""
+
+    futures: list[Array]  # the risk after the next batch, on each band
+    notes: Notes
+    matrices: list[Matrices | None]  # of each scale
+    bands: range = range(0)
+    losses: Array = None  # g₁ and g₂ on those bands
+    lesser: list[Array] = field(factory=list)  # on each band, once `crossing` has chosen
+
+    def __radd__(self, _: float) -> "Going":
+        return self
 
 
 class PlaneBackward:
@@ -83,7 +84,7 @@ class PlaneBackward:
         if len(schedule) > PILOT_STAGES and len(mixture.variances) <= PILOT_VARIANCES:
             resolution = evolve(resolution, fineness=resolution.fineness / PILOT)
         self.arithmetic, self.schedule, self.resolution = arithmetic, schedule, resolution
-        self.mixture = mixture
+        self.mixture, self._last = mixture, len(schedule) - 1
         self.floor = resolution.floor(len(schedule), mixture.loss)
         survey, demands, send = None, None, arithmetic.to_device
         if coarser and isinstance(coarser.steps, PlaneBackward):
@@ -91,18 +92,31 @@ class PlaneBackward:
             survey = None if of_density else coarser.steps.layout.survey
         self.layout = layout = Layout(survey or Survey(schedule, mixture, resolution), resolution, demands)
         self.work, self.memory = layout.work, layout.memory
-        rows, reference = layout.mesh.rows, layout.reference
         self._moments = Moments(arithmetic, layout, risk_only=of_density)
         self.scales = [self._scale(scale) for scale in range(len(layout.batches))]
         self.slots = min(2 * len(mixture.variances), MOST_CROSSINGS)
 
-        states = rows.s, layout.dofs, layout.log_likelihood
-        self._ratios = reference.likelihood_ratios(arithmetic, mixture.variances, *states)
-        self._bumps = Bumps(arithmetic, mixture)
-        self._negligible = resolution.tail * mixture.loss
-        self._remaining, self._stake = schedule.loss_weights.T.tolist()
-        self._root_stencil, self._steps = send(lagrange(ROOT_STENCIL)), send(step_polynomials(STENCIL))
+        self._losses = Losses(arithmetic, layout)
+        self._blocks, self._probes = (
+            self._losses.blocks(layout.table, arithmetic.block),
+            Probes(layout, self._losses),
+        )
+        self._choices = by_stage(len(schedule), layout.table.stage, self._numbers_of_choices())
+        self._polynomials = send(lagrange(ROOT_STENCIL)), send(step_polynomials(STENCIL))
         self._moved = partial(moved, arithmetic, send(lagrange(STENCIL)))
+
+    def _numbers_of_choices(self) -> Iterator[tuple[int, tuple[float, ...]]]:
+        """Each band's number, and the other numbers that `choose` takes for it."""
+        bands, probes = self.layout.table, self._probes
+        least = self.resolution.tail * self.mixture.loss / (bands.spacing * bands.size)
+        columns = (
+            bands.top,
+            probes.starts[:-1],
+            probes.strides,
+            *self.schedule.loss_weights[bands.stage].T,
+            least,
+        )
+        return enumerate(zip(*(column.tolist() for column in columns), strict=True))
 
     def _scale(self, scale: int) -> Scale:
         layout, rows, batches = self.layout, self.layout.mesh.rows, self.layout.batches[scale]
@@ -112,89 +126,78 @@ class PlaneBackward:
         self._moments.add(scale, float(reference.shares.sum()), deviations)
         return Scale(deviations, rows, batches, layout.chances[scale])
 
-    def losses(self, k: int) -> tuple[Loss, Loss] | tuple[float, float]:
+    def losses(self, k: int) -> tuple[float, float | Going]:
+        """From stage 1 on they are left to `crossing`, which builds g₁ and g₂ for many stages at once."""
         if k == 0:
             gain, loss = (float(self.mixture.stakes[side * self.mixture.alpha > 0].sum()) for side in (1, -1))
-            return self._remaining[0] * gain, self._stake[0] * loss
-        t, bumps = self.schedule.elapsed[k], self._bumps
-        both = Loss(
-            [self._ratios[top:bottom, :] @ bumps.at(t, on) for top, bottom, on in self.layout.bands[k]]
-        )
-        return both, both
+            remaining, stake = self.schedule.loss_weights[0].tolist()
+            return remaining * gain, stake * loss
+        return 0.0, self._at_the_end() if k == self._last else 0.0
 
-    def _future(self, go: Loss) -> Future:
-        return go.future or Future(
-            [self.arithmetic.zeros(*now.shape[1:]) for now in go.now], [None] * len(self.scales)
+    def _at_the_end(self) -> Going:
+        empty, zeros = self.arithmetic.empty, self.arithmetic.zeros
+        notes = Notes(
+            empty(len(self.layout.stage), self.slots, ENTRIES), empty(int(self._probes.starts[-1])), []
         )
+        futures = [zeros(bottom - top, size) for top, bottom, (_, _, size) in self.layout.bands[-1]]
+        return Going(futures, notes, [None] * len(self.scales))
 
-    def crossing(self, k: int, stop: Loss, go: Loss) -> Crossings:
-        arithmetic, futures, tables, probed = self.arithmetic, self._future(go).risks, [], []
-        remaining, stake = self._remaining[k], self._stake[k]
-        for i, (top, bottom, (spacing, _, size)) in enumerate(self.layout.bands[k]):
-            tables.append(table := arithmetic.empty(bottom - top, self.slots, ENTRIES))
-            least, now, future = self._negligible / (spacing * size), go.now[i], futures[i]
-            arithmetic.run(
-                find_crossings, bottom - top, remaining, stake, least, now, future, self._root_stencil, table
-            )
-            probed.append(arithmetic.xp.asarray(future[:, :: stride(self.layout, k, size)], copy=True))
-        moments = None
+    def crossing(self, k: int, stop: float, go: Going) -> Notes:
+        """The same loop gives the lesser loss, which is left with `go`."""
+        arithmetic, (table, probes, moments), go.lesser = self.arithmetic, go.notes, []
+        for (band, numbers), future in zip(self._choices[k][::-1], go.futures[::-1], strict=True):
+            if band not in go.bands:
+                go.bands = self._blocks[band]
+                go.losses = self._losses.on(self.layout.table, go.bands)
+            height, size = future.shape
+            go.lesser.insert(0, out := arithmetic.empty(height, size))
+            arrays = go.losses, future, table, probes, out
+            arithmetic.run(choose, height, band - go.bands.start, *numbers, *self._polynomials, *arrays)
         if k in self._moments.weights:
-            moments = self._moments.of(k, self._lesser_losses(k, tables, go))
-        return Crossings(tables, probed, moments)
+            moments.append(self._moments.of(k, go.lesser))
+        return go.notes
 
-    def _lesser_losses(self, k: int, tables: list[Array], go: Loss) -> list[Array]:
-        arithmetic, weights, values = self.arithmetic, (self._remaining[k], self._stake[k]), []
-        for now, future, table in zip(go.now, self._future(go).risks, tables, strict=True):
-            values.append(out := arithmetic.empty(*future.shape))
-            arithmetic.run(lesser_loss, out.shape[0], *weights, now, future, table, self._steps, out)
-        return values
-
-    def pull(self, k: int, crossing: Crossings, stop: Loss, go: Loss) -> Future | Array:
+    def pull(self, k: int, crossing: Notes, stop: float, go: Going) -> Going | Array:
         if k == 1:
-            return crossing.moments
-        bands, values = self.layout.bands, self._lesser_losses(k, crossing.tables, go)
-        held, given, expected = self._future(go).matrices.copy(), [], []
+            return crossing.moments[-1]
+        bands, held, given, futures = self.layout.bands, go.matrices.copy(), [], []
         for scale, batch, before, after in self.layout.parts[k - 1]:
-            held[scale] = matrices = self.scales[scale].matrices(batch, held[scale])
+            own = self.scales[scale]
+            held[scale] = matrices = own.matrices(batch, held[scale])
             given.append(before)
-            expected.append(
-                self.scales[scale].pulled(batch, matrices, self._summed(bands[k], values, after, False))
-            )
-        return Future([self._summed(given, expected, band, True) for band in bands[k - 1]], held)
+            futures.append(own.pulled(batch, matrices, *self._read(bands[k], go.lesser, after)))
+        if tuple(given) != bands[k - 1]:
+            futures = [self._summed(given, futures, band, smooth=True) for band in bands[k - 1]]
+        return Going(futures, crossing, held, go.bands, go.losses)
 
-    def _summed(self, bands: list[Band], values: list[Array], target: Band, smooth: bool) -> Array:
+    def _read(self, bands: Sequence[Band], values: list[Array], target: Band) -> tuple[Array, int, int]:
+        """Values with the `target`'s rows and spacing, the node at which it starts in them, and its size."""
+        top, bottom, (spacing, first, size) = target
+        for (own_top, own_bottom, lattice), own in zip(bands, values, strict=True):
+            if own_top == top and own_bottom == bottom and lattice[0] == spacing:
+                return own, first - lattice[1], size
+        return self._summed(bands, values, target, smooth=False), 0, size
+
+    def _summed(self, bands: Sequence[Band], values: list[Array], target: Band, smooth: bool) -> Array:
         """On the `target`, the sum of functions that are 0 beyond their `bands`."""
-        top, bottom, lattice = target
-        if len(bands) == 1 and bands[0].top == top and bands[0].bottom == bottom:
-            return self._moved(values[0], bands[0].lattice, lattice, smooth)
+        top, bottom, lattice = *target[:2], Lattice(*target[2])
+        if len(bands) == 1 and bands[0][:2] == (top, bottom):
+            return self._moved(values[0], Lattice(*bands[0][2]), lattice, smooth)
         total = self.arithmetic.zeros(bottom - top, lattice.size)
-        for band, own in zip(bands, values, strict=True):
-            if (start := max(top, band.top)) < (end := min(bottom, band.bottom)):
-                shared = own[start - band.top : end - band.top, :]
-                total[start - top : end - top, :] += self._moved(shared, band.lattice, lattice, smooth)
+        for (own_top, own_bottom, source), own in zip(bands, values, strict=True):
+            if (start := max(top, own_top)) < (end := min(bottom, own_bottom)):
+                shared = own[start - own_top : end - own_top, :]
+                total[start - top : end - top, :] += self._moved(shared, Lattice(*source), lattice, smooth)
         return total
 
     def risk(self, values: Array) -> float:
         return values if isinstance(values, float) else float(values[0])
 
-    def stage_risks(self, crossings: Sequence[Crossings]) -> Floats:
-        watched = [stage.moments for stage in crossings if stage.moments is not None]
-        return self.arithmetic.rows(watched, self._moments.count)
+    def stage_risks(self, crossings: Sequence[Notes]) -> Floats:
+        return self.arithmetic.rows(crossings[0].moments[::-1], self._moments.count)
 
-    def trace(self, crossings: Sequence[Crossings]) -> Trace:
-        tables = [table for stage in crossings for table in stage.tables]
-        return Trace.of(self.layout, self.arithmetic.to_host(self.arithmetic.xp.concat(tables)))
+    def trace(self, crossings: Sequence[Notes]) -> Trace:
+        return Trace.of(self.layout, self.arithmetic.to_host(crossings[0].table))
 
-    def boundaries(self, crossings: Sequence[Crossings]) -> list[Boundary]:
-        return rule(self.trace(crossings), partial(self._probes, crossings))
-
-    def _probes(self, crossings: Sequence[Crossings], k: int, rows_end: int) -> Iterator[Probes]:
-        t, to_host = self.schedule.elapsed[k], self.arithmetic.to_host
-        for (top, bottom, lattice), future in zip(
-            self.layout.bands[k], crossings[k - 1].futures, strict=True
-        ):
-            if top < (end := min(bottom, rows_end)):
-                own = slice(None, None, stride(self.layout, k, lattice.size))
-                now = to_host(self._ratios[top:end, :] @ self._bumps.at(t, lattice)[..., own])
-                row, z = np.broadcast_arrays(np.arange(top, end)[:, None], lattice.means()[own] * t**0.5)
-                yield Probes(row.ravel(), *map(np.ravel, (z, *now, to_host(future)[: end - top])))
+    def boundaries(self, crossings: Sequence[Notes]) -> list[Boundary]:
+        return rule(self.trace(crossings), self._probes, crossings[0].probes)

@@ -1,12 +1,13 @@
 """The lattices of a Bayes risk: one for each band of rows, and one for each scale's convolution."""
 
 import math
+from collections.abc import Iterable
 from itertools import count, pairwise, repeat
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from oabench_backends.arrays.fast.plane.lattice import HALF, Lattice, rounded
+from oabench_backends.arrays.fast.plane.lattice import HALF, rounded
 from oabench_backends.arrays.fast.plane.mesh import Demands, mesh
 from oabench_backends.arrays.fast.plane.reference import surprise
 from oabench_backends.arrays.fast.plane.rows import FIRST, HIGH, LOW, Runs, bounds
@@ -15,6 +16,7 @@ from oabench_backends.arrays.fast.plane.survey import WIDEST_SCALE, Survey
 from oabench_backends.arrays.fast.resolution import GROWTH, Resolution
 from oabench_backends.numerics.types import Floats, Indices
 
+Item = TypeVar("Item")
 NODES_PER_SD = 1.5
 LATTICE_GROWTH = 1.2  # for each refinement. Its error falls far more quickly than that of the rows.
 UNSMOOTHED_NODES = 3.0  # more for each sd, at a kink that a batch leaves sharp
@@ -24,26 +26,35 @@ RULE_REACH = 5.3  # standard deviations of the mean, for states without mass
 WIDEST_FOR_RULE = 3  # times that reach, at the band's own scale
 
 
-class Band(NamedTuple):
-    """The rows from `top` up to `bottom`, on one lattice."""
+# These two are plain tuples, as there are many: the garbage collector soon forgets those.
+Band: TypeAlias = tuple[int, int, tuple[float, int, int]]
+"""The rows from one up to another, and the fields of their `Lattice`."""
+Part: TypeAlias = tuple[int, int, Band, Band]
+"""One scale's share of a batch: the scale, the batch's number within it, and the bands before and after."""
 
-    top: int
-    bottom: int
-    lattice: Lattice
 
+class Bands(NamedTuple):
+    """Each field has an entry for each band."""
 
-class Part(NamedTuple):
-    """One scale's share of a batch. It reads the band `after`, and gives the band `before`."""
+    stage: Indices
+    top: Indices
+    bottom: Indices
+    spacing: Floats
+    low: Floats  # the least mean
+    size: Indices
 
-    scale: int
-    batch: int  # its number within the scale
-    before: Band
-    after: Band
+    @property
+    def heights(self) -> Indices:
+        return self.bottom - self.top
+
+    def some(self, own: Indices | slice) -> "Bands":
+        return Bands._make(part[own] for part in self)
 
 
 class Layout:
     """`bands[k]` hold the values of stage k, and `parts[k]` take those of stage k + 1 to them.
 
+    `table` has the bands of all stages.
     For each scale, `runs` has the panels on which it is alive at its `stages`, and `batches` join those.
     `work` is in seconds on NumPy, and `memory` in numbers held at once.
     """
@@ -58,26 +69,28 @@ class Layout:
         )
         self.unit = self.reference.sds[0] / self.nodes_per_sd
         runs, stage, lattices = self._bands()
-        self.bands = _by_stage(len(self.schedule), stage, _listed(runs, lattices))
+        self.bands = by_stage(len(self.schedule), stage, _listed(runs, lattices))
+        spacing, first, sizes = lattices
+        self.table = Bands(stage, runs.top, runs.bottom, spacing, first * spacing, sizes.astype(np.intp))
 
         # These have an entry for each row.
-        self.stage, self.spacing, self.first = (part.repeat(runs.heights) for part in (stage, *lattices[:2]))
+        self.stage, self.spacing, self.first = (part.repeat(runs.heights) for part in (stage, spacing, first))
         self.dofs = self.used[self.stage] - 1.0
         posterior, self.log_likelihood, self.weights = survey.weighed(self.mesh.rows.s, self.dofs)
         self.chances = np.add.reduceat(posterior, self.scales[:-1])
 
         # At each stage, for each sd of the mean so far.
-        first = bounds(stage)[:-1]
-        spreads = self.sds(runs.start[first]) / np.sqrt(self.elapsed[1:])
-        self.nodes_per_spread = [0.0, *(spreads / lattices[0, first]).tolist()]
+        lowest = bounds(stage)[:-1]
+        spreads = self.sds(runs.start[lowest]) / np.sqrt(self.elapsed[1:])
+        self.nodes_per_spread = np.append(0.0, spreads / spacing[lowest])
 
         self.stages, self.runs = zip(*map(self._alive, self.chances), strict=True)
-        atoms, sizes = len(self.mixture.alpha), lattices[2]
+        atoms = len(self.mixture.alpha)
         self.work = 3e-9 * (10.0 * runs.heights + atoms) @ sizes
         held = ((8.0 * runs.heights + 3 * atoms) * sizes).max()
         largest = 0.0
         self.batches: list[Batches] = []
-        self.parts: list[list[Part]] = [[] for _ in self.bands]
+        self.parts: list[tuple[Part, ...]] = [()] * len(self.bands)
         for scale in range(len(self.chances)):
             k, batches, own = self._batches(scale, runs, lattices)
             self.batches.append(batches)
@@ -85,8 +98,8 @@ class Layout:
             largest = batches.numbers(own[2]).max(initial=largest)
             padded = own + np.outer([0, -1, 2], batches.radius)
             bands = _listed(batches.before, own), _listed(batches.after, padded)
-            for at, part in zip(k.tolist(), map(Part, repeat(scale), count(), *bands), strict=True):
-                self.parts[at].append(part)
+            for at, part in zip(k.tolist(), zip(repeat(scale), count(), *bands), strict=True):
+                self.parts[at] += (part,)
         self.memory = held + largest
 
     def sds(self, panel: Indices) -> Floats:
@@ -190,9 +203,11 @@ class Layout:
 
 
 def _listed(runs: Runs, lattices: Floats) -> list[Band]:
-    own = map(Lattice, lattices[0].tolist(), *lattices[1:].astype(np.intp).tolist())
-    return list(map(Band, runs.top.tolist(), runs.bottom.tolist(), own))
+    own = zip(lattices[0].tolist(), *lattices[1:].astype(np.intp).tolist(), strict=True)
+    return list(zip(runs.top.tolist(), runs.bottom.tolist(), own, strict=True))
 
 
-def _by_stage(stages: int, stage: Indices, bands: list[Band]) -> list[list[Band]]:
-    return [bands[start:end] for start, end in pairwise(stage.searchsorted(np.arange(stages + 1)).tolist())]
+def by_stage(stages: int, stage: Indices, items: Iterable[Item]) -> list[tuple[Item, ...]]:
+    """`stage` has that of each item, and never falls."""
+    ends, whole = stage.searchsorted(np.arange(stages + 1)).tolist(), tuple(items)
+    return [whole[start:end] for start, end in pairwise(ends)]

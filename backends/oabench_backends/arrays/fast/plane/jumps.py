@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from oabench_backends.arrays.fast.plane.crossings import weights_around
+from oabench_backends.arrays.fast.plane.choice import weights_around
 from oabench_backends.arrays.fast.plane.lattice import HALF, Lattice
 from oabench_backends.arrays.fast.plane.outline import Outline
 from oabench_backends.arrays.fast.plane.sampling import sampled_weights

@@ -15,22 +15,22 @@ from numpy.polynomial import legendre
 
 from oabench_backends.arrays.fast.plane.bands import Layout
 from oabench_backends.arrays.fast.plane.marks import ESTIMATED, NOISE, Marks, seen
-from oabench_backends.arrays.fast.plane.probes import Probing, corrected
+from oabench_backends.arrays.fast.plane.probes import Probes, corrected
 from oabench_backends.arrays.fast.plane.rows import DEGREE, NODES, bounds
 from oabench_backends.arrays.fast.plane.trace import Trace
 from oabench_backends.arrays.fast.plane.unseen import across_gaps
 from oabench_backends.model.boundaries import Boundary, Odds
 from oabench_backends.numerics.panels import powers
-from oabench_backends.numerics.types import Floats
+from oabench_backends.numerics.types import Array, Floats
 
 SWING = 0.01  # of a piece, beyond the marks on either side
 LIKELY_SIZES = 0.3 * 0.4 ** np.arange(DEGREE - 1)  # of a piece's terms of degree 2 and up
 
 
-def rule(trace: Trace, probing: Probing) -> list[Boundary]:
+def rule(trace: Trace, probes: Probes, futures: Array) -> list[Boundary]:
     layout, schedule, shown = trace.layout, trace.layout.schedule, seen(trace)
     marks = shown.merged(*_unseen(layout, shown))
-    marks = corrected(layout, marks.some(~np.isnan(marks.bar)), _gaps(layout, shown), probing)
+    marks = corrected(layout, marks.some(~np.isnan(marks.bar)), _gaps(layout, shown), probes, futures)
     # Of marks at one place the first stays, and it ends a piece if any of them does.
     (distinct,) = np.nonzero(np.abs(marks.place - np.append(0, marks.place[:-1])) > 1e-9 * marks.place.imag)
     marks = marks.some(distinct)._replace(inner=np.logical_and.reduceat(marks.inner, distinct))

@@ -4,48 +4,87 @@ Where no crossing shows the bar, it is estimated. A state with mass still bounds
 state's better action. Where it does not, the bar becomes the state's own: log(go/((1 − t)·g₂)).
 """
 
-import math
-from collections.abc import Callable, Iterator
-from itertools import islice
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oabench_backends.arrays.fast.plane.bands import Layout
+from oabench_backends.arrays.fast.plane.losses import Losses
 from oabench_backends.arrays.fast.plane.marks import ESTIMATED, FAINTEST, NOISE, Marks
 from oabench_backends.arrays.fast.plane.rows import LAST, LOW, bounds
-from oabench_backends.numerics.types import Floats, Indices
+from oabench_backends.numerics.types import Array, Floats, Indices
 
 SPACING = 0.5  # in standard deviations
 MOST_PROBES = 256  # on a row, as those of all stages are kept
 ROWS_ACROSS = 12  # that are probed in a constant panel
-BLOCK = 64  # bands at a time
 MOST_ROUNDS = 12  # each halves the stretches that are still wrong
 
 
-class Probes(NamedTuple):
-    row: Indices
-    z: Floats
-    gain: Floats  # g₁
-    loss: Floats  # g₂
-    future: Floats
+class Doubts(NamedTuple):
+    """Probes whose action matters and is not certain."""
+
+    place: Any
+    log_odds: Floats
+    bar: Floats  # their own
+    sd: Floats
 
 
-Probing: TypeAlias = Callable[[int, int], Iterator[Probes]]
-"""Those of a stage, band by band, on the rows before a given one."""
+class Probes:
+    """A band's are `strides` apart. A pass lays their futures end to end, each band's from `starts`."""
+
+    def __init__(self, layout: Layout, losses: Losses) -> None:
+        self.layout, self.losses, table = layout, losses, layout.table
+        usual = (SPACING * layout.nodes_per_spread[table.stage]).astype(np.intp)
+        self.strides = np.maximum(usual, -(-table.size // MOST_PROBES))
+        self.bands = table._replace(spacing=table.spacing * self.strides, size=-(-table.size // self.strides))
+        self.starts = np.append(0, np.cumsum(table.heights * self.bands.size))
+
+    def in_doubt(self, futures: Array, ends: Any) -> Iterator[Doubts]:
+        """Among those that may lie before the last of each stage's `ends`."""
+        if not len(ends):
+            return
+        layout, ends = self.layout, ends[bounds(ends.real)[1:] - 1]
+        panels, limits = layout.mesh.rows.panels, np.zeros(len(layout.schedule), np.intp)
+        last = (layout.mesh.stage + 1 + 1j * panels[:, LOW]).searchsorted(ends.real + 1j * ends.imag**2) - 1
+        limits[ends.real.astype(np.intp)] = panels[np.maximum(last, 0), LAST] + 1
+        bands = self.bands._replace(bottom=np.minimum(self.bands.bottom, limits[self.bands.stage]))
+        (own,) = np.nonzero(bands.heights > 0)
+        bands, to_host = bands.some(own), self.losses.arithmetic.to_host
+        futures, remaining, stake = to_host(futures), *layout.schedule.loss_weights[bands.stage].T
+        for block in dict.fromkeys(self.losses.blocks(bands)):
+            gain, loss = to_host(self.losses.on(bands, block)).swapaxes(0, 1)
+            least = (stake / remaining)[block, None, None]
+            band, row, node = np.nonzero((gain < loss) & (gain > least * loss))
+            inside = (row < bands.heights[block][band]) & (node < bands.size[block][band])
+            band, row, node = found = band[inside], row[inside], node[inside]
+            band = band + block.start
+            future = futures[self.starts[own[band]] + row * bands.size[band] + node]
+            mean = bands.low[band] + node * bands.spacing[band]
+            yield _that_matter(layout, bands.top[band] + row, mean, gain[found], loss[found], future)
 
 
-def stride(layout: Layout, k: int, size: int) -> int:
-    """From one probe to the next, on a lattice of so many nodes."""
-    return max(int(SPACING * layout.nodes_per_spread[k]), math.ceil(size / MOST_PROBES))
+def _that_matter(
+    layout: Layout, row: Indices, mean: Floats, gain: Floats, loss: Floats, future: Floats
+) -> Doubts:
+    k, rows = layout.stage[row], layout.mesh.rows
+    panel = rows.panels[:, LAST].searchsorted(row)
+    sd, (remaining, stake) = layout.sds(panel), layout.schedule.loss_weights[k].T
+    stop, go, root_t = remaining * gain, stake * loss + np.maximum(future, 0), np.sqrt(layout.elapsed[k])
+    stakes = np.abs(stop - go) * layout.weights[row] * sd / root_t / layout.mixture.loss
+    (own,) = np.nonzero(FAINTEST * stakes > layout.resolution.tail)
+    # The one row of a constant panel stands for all of it.
+    low, high, first, last = rows.panels[panel[own]].T
+    level = first == last
+    across = np.linspace(np.sqrt(low[level]), np.sqrt(high[level]), ROWS_ACROSS, axis=1).ravel() ** 2
+    s, own = np.append(rows.s[row[own]], across), np.append(own, own[level].repeat(ROWS_ACROSS))
+    place = k[own] + 1j * np.sqrt(s + (mean * root_t)[own] ** 2)
+    return Doubts(place, np.log(gain[own] / loss[own]), np.log(go[own] / (remaining * loss)[own]), sd[own])
 
 
-def corrected(layout: Layout, marks: Marks, gaps: Any, probing: Probing) -> Marks:
+def corrected(layout: Layout, marks: Marks, gaps: Any, probes: Probes, futures: Array) -> Marks:
     """`gaps` has the places at which each starts, and those at which it ends."""
-    bands, found = _below(layout, gaps[1], probing), []
-    while block := list(islice(bands, BLOCK)):
-        found.append(_in_doubt(layout, Probes(*map(np.concatenate, zip(*block, strict=True)))))
-    if not found:
+    if not (found := list(probes.in_doubt(futures, gaps[1]))):
         return marks
     place, log_odds, bar, sd = map(np.concatenate, zip(*found, strict=True))
     gap = gaps[1].searchsorted(place)
@@ -72,29 +111,3 @@ def corrected(layout: Layout, marks: Marks, gaps: Any, probing: Probing) -> Mark
         worst = wrong[order[bounds(stretch[order])[:-1]]]
         marks = kept.merged(Marks.lone(place[worst], bar[worst], True, NOISE))
     return marks
-
-
-def _below(layout: Layout, ends: Any, probing: Probing) -> Iterator[Probes]:
-    """Those that may lie before the last of each stage's `ends`."""
-    ends, panels = ends[bounds(ends.real)[1:] - 1], layout.mesh.rows.panels
-    last = (layout.mesh.stage + 1 + 1j * panels[:, LOW]).searchsorted(ends.real + 1j * ends.imag**2) - 1
-    for k, row in zip(ends.real.tolist(), panels[np.maximum(last, 0), LAST].tolist(), strict=True):
-        yield from probing(int(k), int(row) + 1)
-
-
-def _in_doubt(layout: Layout, probes: Probes) -> tuple[Any, Floats, Floats, Floats]:
-    """The place, log odds, own bar and sd of those whose action matters and is not certain."""
-    row, z, gain, loss, future = probes
-    k, rows = layout.stage[row], layout.mesh.rows
-    panel = rows.panels[:, LAST].searchsorted(row)
-    sd, (remaining, stake) = layout.sds(panel), layout.schedule.loss_weights[k].T
-    stop, go = remaining * gain, stake * loss + np.maximum(future, 0)
-    stakes = np.abs(stop - go) * layout.weights[row] * sd / np.sqrt(layout.elapsed[k]) / layout.mixture.loss
-    (own,) = np.nonzero((FAINTEST * stakes > layout.resolution.tail) & (gain < loss) & (stop > stake * loss))
-    # The one row of a constant panel stands for all of it.
-    low, high, first, last = rows.panels[panel[own]].T
-    level = first == last
-    across = np.linspace(np.sqrt(low[level]), np.sqrt(high[level]), ROWS_ACROSS, axis=1).ravel() ** 2
-    s, own = np.append(rows.s[row[own]], across), np.append(own, own[level].repeat(ROWS_ACROSS))
-    place = k[own] + 1j * np.sqrt(s + z[own] ** 2)
-    return place, np.log(gain[own] / loss[own]), np.log(go[own] / (remaining * loss)[own]), sd[own]

@@ -12,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
+from oabench_backends.arrays.fast.plane.blocks import blocks
 from oabench_backends.arrays.fast.plane.convolution import convolved
 from oabench_backends.arrays.fast.plane.lattice import STENCIL
+from oabench_backends.arrays.fast.plane.mixing import mixed
 from oabench_backends.arrays.fast.plane.reference import Reference, chi_quantile
 from oabench_backends.arrays.fast.plane.rows import TO_POWERS, Rows, Runs, parts
 from oabench_backends.arrays.fast.plane.transitions import (
@@ -33,8 +35,7 @@ from oabench_backends.numerics.types import Array, Floats, Indices
 from oabench_backends.progress import tracked
 
 SPAN = 7.0  # of one Gauss rule in √u at fineness 1, per √β
-BLOCK = 2**16  # numbers in the matrices that are built at once: they stay in a CPU's cache
-ROUGH_BLOCK = 2**21  # the same for rough taps, whose number is the square of the rows times the radius
+ROUGH_BLOCK = 2**21  # rough taps at a time. Their number is the square of the rows times the radius
 
 
 def precisions(schedule: Schedule) -> Floats:
@@ -136,9 +137,8 @@ class Scale:
         self._tops = [0, *np.cumsum(before.heights).tolist()]
         self._widths, self._radii = after.heights.tolist(), radius.tolist()
         # The array forms need room for a Gauss rule under each variance.
-        self._blocks = _blocks(
-            self._tops, after.heights + (NODES + 1) * radius + GAUSS * deviations.law.shape[0]
-        )
+        widths = after.heights + (NODES + 1) * radius + GAUSS * deviations.law.shape[0]
+        self._blocks = blocks(before.heights, widths, self.arithmetic.block)
 
     def matrices(self, batch: int, held: Matrices | None) -> Matrices:
         """Those that include the `batch`. A pass hands back what it `held` for the one before."""
@@ -153,13 +153,11 @@ class Scale:
         deviations = shared.matrix(self._by_deviations[top:bottom, :], max(self._widths[own]))
         return Matrices(block, top, deviations, taps)
 
-    def pulled(self, batch: int, matrices: Matrices, values: Array) -> Array:
-        """The mean after the batch, at the rows before it. Each end of the lattice loses the radius."""
-        top = self._tops[batch] - matrices.top
-        bottom = self._tops[batch + 1] - matrices.top
-        between = matrices.deviations[top:bottom, : values.shape[0]] @ values
-        taps = matrices.taps[top:bottom, ...]
-        return convolved(self.arithmetic, False, taps, between, bottom - top, self._radii[batch])
+    def pulled(self, batch: int, matrices: Matrices, values: Array, start: int, size: int) -> Array:
+        """The mean after the batch, at the rows before it, on `size` nodes from `start` less the radius."""
+        line, height = self._tops[batch] - matrices.top, self._tops[batch + 1] - self._tops[batch]
+        between = mixed(self.arithmetic, matrices.deviations, line, values, start, height, size)
+        return convolved(self.arithmetic, False, matrices.taps, line, between, height, self._radii[batch])
 
     def pushed(self, batch: int, matrices: Matrices, values: Array, rough: bool) -> Array:
         """The transpose of `pulled`. It is `rough` if what the masses meet next is so in s."""
@@ -170,7 +168,7 @@ class Scale:
         return matrices.deviations[top:bottom, : self._widths[batch]].T @ between
 
     def _spread(self, batch: int, taps: Array, values: Array, height: int) -> Array:
-        return convolved(self.arithmetic, True, taps, values, height, self._radii[batch])
+        return convolved(self.arithmetic, True, taps, 0, values, height, self._radii[batch])
 
     def _roughly(self, batch: int, values: Array) -> Array:
         arithmetic, shared, height = self.arithmetic, self._deviations, values.shape[0]
@@ -185,17 +183,6 @@ class Scale:
             arithmetic.run(rough_mean_step, bottom - top, origins[top:bottom, :], *tables, taps)
             total += self._spread(batch, taps, values[top:bottom, :], height)
         return total
-
-
-def _blocks(tops: list[int], widths: Indices) -> list[range]:
-    """For each batch, those that are built with it. Their lines are all as wide as the widest."""
-    starts, widest = [0], 0
-    for batch, width in enumerate(widths.tolist()):
-        widest = max(widest, width)
-        if (tops[batch + 1] - tops[starts[-1]]) * widest > BLOCK and batch > starts[-1]:
-            starts.append(batch)
-            widest = width
-    return [block for block in map(range, starts, [*starts[1:], len(widths)]) for _ in block]
 
 
 @cache

@@ -120,7 +120,7 @@ def _deviation_arrays(
     np.divide(matrix, matrix.sum(axis=1, keepdims=True) + 1e-300, out=out)
 
 
-@primitive(_deviation_arrays)
+@primitive(_deviation_arrays, lanes=32)
 def deviation_step(
     row: int,
     origins: Floats2,
@@ -192,7 +192,7 @@ def _mean_arrays(origins: Floats, law: Floats, panels: Floats, *rest: Floats) ->
     taps[..., NODES] = panels[:, FIRST].take(panel) - _tops(origins, panels)[:, None]
 
 
-@primitive(_mean_arrays)
+@primitive(_mean_arrays, lanes=32)
 def mean_step(
     row: int, origins: Floats2, law: Floats2, panels: Floats2, to_powers: Floats2, taps: Floats3
 ) -> None:
