@@ -98,7 +98,7 @@ class PlaneBackward:
 
         self._losses = Losses(arithmetic, layout)
         self._blocks, self._probes = (
-            self._losses.blocks(layout.table, arithmetic.block),
+            self._losses.blocks(layout.table),
             Probes(layout, self._losses),
         )
         self._choices = by_stage(len(schedule), layout.table.stage, self._numbers_of_choices())

@@ -6,7 +6,7 @@ import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.bands import Bands, Layout
-from oabench_backends.arrays.fast.plane.blocks import CACHED, blocks
+from oabench_backends.arrays.fast.plane.blocks import blocks
 from oabench_backends.arrays.fast.plane.reference import FAINTEST
 from oabench_backends.arrays.primitives import Floats2, Floats4, Ints1, lanes, on_host, primitive
 from oabench_backends.host import kernels
@@ -27,8 +27,8 @@ class Losses:
         states = layout.mesh.rows.s, layout.dofs, layout.log_likelihood
         self._ratios = layout.reference.likelihood_ratios(arithmetic, mixture.variances, *states)
 
-    def blocks(self, bands: Bands, room: int = CACHED) -> list[range]:
-        return blocks(2 * bands.heights + self._atoms.shape[1], bands.size, room)
+    def blocks(self, bands: Bands) -> list[range]:
+        return blocks(2 * bands.heights + self._atoms.shape[1], bands.size, self.arithmetic.block)
 
     def on(self, bands: Bands, block: range) -> Array:
         """By band, loss, row and node. Each band is padded to the largest."""

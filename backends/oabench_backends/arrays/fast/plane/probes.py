@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oabench_backends.arrays.fast.plane.bands import Layout
+from oabench_backends.arrays.fast.plane.bands import Bands, Layout
 from oabench_backends.arrays.fast.plane.losses import Losses
 from oabench_backends.arrays.fast.plane.marks import ESTIMATED, FAINTEST, NOISE, Marks
 from oabench_backends.arrays.fast.plane.rows import LAST, LOW, bounds
@@ -50,18 +50,27 @@ class Probes:
         limits[ends.real.astype(np.intp)] = panels[np.maximum(last, 0), LAST] + 1
         bands = self.bands._replace(bottom=np.minimum(self.bands.bottom, limits[self.bands.stage]))
         (own,) = np.nonzero(bands.heights > 0)
-        bands, to_host = bands.some(own), self.losses.arithmetic.to_host
-        futures, remaining, stake = to_host(futures), *layout.schedule.loss_weights[bands.stage].T
+        bands, futures = bands.some(own), self.losses.arithmetic.to_host(futures)
         for block in dict.fromkeys(self.losses.blocks(bands)):
-            gain, loss = to_host(self.losses.on(bands, block)).swapaxes(0, 1)
-            least = (stake / remaining)[block, None, None]
-            band, row, node = np.nonzero((gain < loss) & (gain > least * loss))
-            inside = (row < bands.heights[block][band]) & (node < bands.size[block][band])
-            band, row, node = found = band[inside], row[inside], node[inside]
-            band = band + block.start
+            (band, row, node), gain, loss = self._uncertain(bands, block)
             future = futures[self.starts[own[band]] + row * bands.size[band] + node]
             mean = bands.low[band] + node * bands.spacing[band]
-            yield _that_matter(layout, bands.top[band] + row, mean, gain[found], loss[found], future)
+            yield _that_matter(layout, bands.top[band] + row, mean, gain, loss, future)
+
+    def _uncertain(self, bands: Bands, block: range) -> tuple[Indices, Floats, Floats]:
+        """The band, row and node of those where neither action is certain; and g₁ and g₂ there."""
+        arithmetic = self.losses.arithmetic
+        losses, least = (
+            self.losses.on(bands, block),
+            1 / self.layout.schedule.batches_left[bands.stage[block]],
+        )
+        gain, loss = losses[:, 0, ...], losses[:, 1, ...]
+        uncertain = (gain < loss) & (gain > arithmetic.to_device(least[:, None, None]) * loss)
+        band, row, node = np.nonzero(arithmetic.to_host(uncertain))
+        band += block.start
+        inside = (row < bands.heights[band]) & (node < bands.size[band])
+        gain, loss = (arithmetic.to_host(own[uncertain])[inside] for own in (gain, loss))
+        return np.array([band, row, node])[:, inside], gain, loss
 
 
 def _that_matter(
