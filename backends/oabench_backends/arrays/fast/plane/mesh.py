@@ -56,7 +56,9 @@ def _meeting(cells: Cells, demands: Demands) -> Cells:
     s = np.concatenate([cells.low, demands.low, demands.high, demands.fences])
     order = (stage + 1j * s).argsort(kind="stable")
     rate = demands.panels / (demands.high - demands.low)
-    asked = np.cumsum(np.concatenate([0 * cells.low, rate, -rate, 0 * demands.fences])[order])
+    changes = np.concatenate([0 * cells.low, rate, -rate, 0 * demands.fences])[order]
+    # Beyond all demands the sum leaves its rounding, which the widest cells would magnify.
+    asked = np.cumsum(changes) * (np.cumsum(np.sign(changes)) > 0)
     fences = np.cumsum(order >= len(s) - len(demands.fences))
     cell = np.cumsum(order < len(cells.low)) - 1
     low, high = s[order], cells.high[cell]
