@@ -14,7 +14,7 @@ s = 0, where densities are rough, is an edge of the mesh.
 | `reference` | the mixture of variances |
 | `rows`, `lattice` | the nodes in s and in the mean |
 | `survey`, `mesh`, `bands` | where they go, for a prior |
-| `outline`, `rule_mesh` | and for a rule |
+| `outline`, `rule_mesh`, `halving` | and for a rule |
 | `transitions`, `convolution`, `step` | one batch |
 | `crossings`, `jumps`, `weights` | where the actions change, and the weights that integrate up to there |
 | `backward`, `forward` | the passes |

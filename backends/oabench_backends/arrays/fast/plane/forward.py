@@ -16,10 +16,10 @@ import numpy as np
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.chances import bump_sums, going_on
+from oabench_backends.arrays.fast.plane.convolution import convolved
 from oabench_backends.arrays.fast.plane.jumps import Jumps
 from oabench_backends.arrays.fast.plane.lattice import HALF, STENCIL, Lattice, moved, rounded
 from oabench_backends.arrays.fast.plane.reference import Reference, chi_quantile, weigh
-from oabench_backends.arrays.fast.plane.rows import DEGREE
 from oabench_backends.arrays.fast.plane.rule_mesh import RuleMesh
 from oabench_backends.arrays.fast.plane.step import (
     ROUGH_BLOCK,
@@ -167,17 +167,18 @@ class _Group:
         mesh = RuleMesh(
             arithmetic, schedule, resolution, reference, jumps, self.lattices, (alpha.min(), alpha.max())
         )
-        self.runs = mesh.runs
+        self.runs, self.batch_runs, self._interpolation = mesh.runs, mesh.batch_runs, send(mesh.interpolation)
         batches, self._between, self._rough = self._batches(resolution, reference, mesh.rough)
         first = np.array(schedule.packets[:1]) - 1
-        dofs = mesh.dofs[mesh.stage].repeat(DEGREE + 1)
+        dofs = np.repeat(schedule.used[1:], mesh.runs.heights) - 1.0
         deviations = Deviations(arithmetic, resolution, reference, mesh.rows, np.append(first, batches.dof))
         self._masses = deviations.masses(first, mesh.runs.some(slice(1))).T
-        self.scale = Scale(deviations, mesh.rows, batches, np.ones(len(dofs)))
+        self.scale = Scale(deviations, mesh.rows, batches, np.ones(len(mesh.rows.s)))
         self._radii = batches.radius.tolist()
         self._moved = partial(moved, arithmetic, send(lagrange(STENCIL)))
-        states = mesh.rows.s, dofs, weigh(reference.law, mesh.rows.s, dofs)[1]
-        self._ratios = reference.likelihood_ratios(arithmetic, variances, *states)
+        states = mesh.rows.s[: len(dofs)], dofs
+        logs = weigh(reference.law, *states)[1]
+        self._ratios = reference.likelihood_ratios(arithmetic, variances, *states, logs)
         self._weights = {k: (start, send(core)) for k, (start, core) in mesh.weights.items()}
         self._points = send(np.array([alpha, beta, line]))
 
@@ -186,7 +187,9 @@ class _Group:
         )
         # A rough tap reaches the rows of every panel within a stencil, and not only those of one.
         reached = np.where(self._rough, 10 + batches.before.heights / 30, 1)
-        self.work = float(batches.seconds(between) @ reached + 8e-9 * len(alpha) * sizes.sum())
+        self.work = float(
+            batches.seconds(between) @ reached + 8e-9 * (len(alpha) + mesh.runs.heights) @ sizes
+        )
         numbers = batches.numbers(between) + 2 * ROUGH_BLOCK * np.array(self._rough)
         self.memory = mesh.memory + numbers.max(initial=(8.0 * mesh.runs.heights * sizes).max())
 
@@ -218,7 +221,8 @@ class _Group:
             own if spacing == own.spacing else Lattice.over(own.low, own.high, spacing).widened(HALF)
             for own, spacing in zip(self.lattices.values(), spacings.tolist(), strict=False)
         ]
-        batches = Batches(self.runs.some(k - 1), self.runs.some(k), used[k] - 1, packets - 1, step, radius)
+        before, after = self.batch_runs.some(k - 1), self.runs.some(k)
+        batches = Batches(before, after, used[k] - 1, packets - 1, step, radius)
         return batches, between, rough.tolist()
 
     def push(self, k: int, kept: Kept | None) -> tuple[Kept, Array]:
@@ -230,7 +234,8 @@ class _Group:
             batch, radius = k - 2, self._radii[k - 2]
             between = self._between[batch].widened(radius)
             matrices = self.scale.matrices(batch, kept.matrices)
-            padded = self._moved(kept.masses, self.lattices[k - 1], between.widened(radius), smooth=False)
+            masses = self._gathered(batch, kept.masses)
+            padded = self._moved(masses, self.lattices[k - 1], between.widened(radius), smooth=False)
             spread = self.scale.pushed(batch, matrices, padded, self._rough[batch])
             arrived = self._moved(spread, between, lattice, smooth=True)
         sides = arithmetic.empty(2, *arrived.shape)
@@ -241,6 +246,16 @@ class _Group:
             bump_sums, chances.shape[0], *arguments, self._ratios[top:bottom, :].T @ sides, chances
         )
         return Kept(sides[0, ...], matrices), chances
+
+    def _gathered(self, batch: int, masses: Array) -> Array:
+        """Onto the rows of the batch, by the transpose of interpolation."""
+        top, height = (
+            int(self.runs.top[batch]),
+            int(self.batch_runs.bottom[batch] - self.batch_runs.top[batch]),
+        )
+        if height == masses.shape[0]:
+            return masses
+        return convolved(self.arithmetic, True, self._interpolation, top, masses, height, radius=0)
 
 
 def _spacings(resolution: Resolution, sd: float, precision: Floats, order: Floats | float) -> Floats:
