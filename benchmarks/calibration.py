@@ -223,6 +223,23 @@ def regret_trial(seed: int, single: bool = False) -> Trial:
     return _trial(f"regret: {kind}", seed, rng.choice(TOLERANCES), regret)
 
 
+def kinked_trial(seed: int, single: bool = False) -> Trial:
+    """A saved rule, at variances off its prior too, with a batch of few packets between two looks."""
+    rng, packets = np.random.default_rng([5, seed]), [2]
+    while min(packets[1:-1], default=math.inf) > 6:
+        packets = uneven_schedule(rng) if seed % 2 else schedule(rng, 10)
+    prior = atoms(rng, rng.choice([10, 100, 1000]))
+    rule = oa.solve(oa.Problem(packets=[1] * single + packets, prior=prior, first_batch="forced")).rule
+    alpha, beta = rng.uniform(-5, 5), log_uniform(rng, 0.3, 1.3)
+    beta *= rng.choice(prior.atoms)[1] if rng.random() < 0.5 else 1
+
+    def regret(tolerance: float, _judging: bool) -> tuple[float, float]:
+        found = oa.profile(rule, alpha, beta, tolerance=tolerance)
+        return float(found.regret), found.error
+
+    return _trial("regret: saved, few packets", seed, rng.choice(TOLERANCES), regret)
+
+
 def _trial(
     kind: str, seed: int, tolerance: float, compute: Callable[[float, bool], tuple[float, float]]
 ) -> Trial:
@@ -277,12 +294,14 @@ def main(
     solves: int = 2000,
     awkward: int = 2000,
     regrets: int = 500,
+    kinked: int = 500,
     rules: int = 1000,
     seed: Annotated[int, typer.Option(help="Of the first trial. Each later one has the next.")] = 0,
     single: Annotated[bool, typer.Option(help="Start each schedule with a single packet.")] = False,
 ) -> None:
     """Exits with 3 if a job is refused, or misses the truth by more than its error."""
-    counts = {solve_trial: solves, awkward_trial: awkward, regret_trial: regrets, rule_trial: rules}
+    counts = {solve_trial: solves, awkward_trial: awkward, rule_trial: rules}
+    counts |= {regret_trial: regrets, kinked_trial: kinked}
     jobs = [(trial, seed + i) for trial, count in counts.items() for i in range(count)]
     if not report(trial(own, single) for trial, own in tqdm(jobs, leave=False, disable=None)):
         raise typer.Exit(3)

@@ -1,5 +1,6 @@
 """The three loops behind every result. A backend supplies only the steps."""
 
+import math
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +17,7 @@ from oabench_backends.progress import tracked
 Extra = TypeVar("Extra")
 Steps = TypeVar("Steps", bound=Backward | Forward)
 SAFETY = 3  # times the change between two refinements, for an error
+FASTEST_FALL = 4  # that is believed of an erratic error, from one refinement to the next
 
 
 @memory_explained()
@@ -62,10 +64,16 @@ class Estimate(Generic[Extra]):
 
 
 def refine(
-    job: Job, refinements: Generator[Steps, Any, None], evaluate: Callable[[Steps], Outcome[Extra]]
+    job: Job,
+    refinements: Generator[Steps, Any, None],
+    evaluate: Callable[[Steps], Outcome[Extra]],
+    erratic: bool = False,
 ) -> Estimate[Extra]:
-    """Evaluates ever finer steps until two agree within the tolerance. A user's grid is only compared."""
-    coarse, error, before = None, None, None
+    """Evaluates ever finer steps until two agree within the tolerance. A user's grid is only compared.
+
+    If errors are `erratic`, two may agree by luck, so the change before theirs counts too.
+    """
+    coarse, error, before, change = None, None, None, math.inf
     while steps := _finer(refinements, coarse):
         fine = coarse if coarse and steps is before else evaluate(steps)
         values, before = fine.values, steps
@@ -76,9 +84,10 @@ def refine(
             error = steps.floor
             break
         if coarse is not None:
-            error = _error(coarse, fine) + float(steps.floor)
+            earlier, change = change, _error(coarse, fine)
             if job.grid:
-                return Estimate(coarse.values, error, coarse.extra)
+                return Estimate(coarse.values, change + float(steps.floor), coarse.extra)
+            error = max(change, earlier / FASTEST_FALL if erratic else 0) + float(steps.floor)
             if error <= allowed:
                 # No tolerance could hold the rounding of a huge result, but the error must.
                 size = float(np.abs(values).max()) if isinstance(values[0], float) else 0.0
@@ -86,13 +95,13 @@ def refine(
         coarse = fine
     if job.grid and coarse:
         return Estimate(coarse.values, None, coarse.extra)
-    reached = (
-        f"The error could be brought to {error:.1e} only" if error else "The error could not be estimated"
-    )
+    reached = f"be brought to {error:.1e} only" if error and error < math.inf else "not be estimated"
     remedy = (
         "fewer digits" if job.digits else "a looser tolerance, or use the backend 'mpmath' on few batches"
     )
-    raise ToleranceError(f"The tolerance {job.tolerance:.1e} was not met. {reached}. Ask for {remedy}.")
+    raise ToleranceError(
+        f"The tolerance {job.tolerance:.1e} was not met. The error could {reached}. Ask for {remedy}."
+    )
 
 
 def _finer(refinements: Generator[Steps, Any, None], coarse: Outcome[Any] | None) -> Steps | None:

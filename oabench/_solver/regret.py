@@ -18,7 +18,7 @@ from oabench._solver.profile import Profile, axis_names
 from oabench._solver.recursion import Estimate, Outcome, backward, forward, refine
 from oabench._solver.rule import Rule
 from oabench_backends.contract import Backward, Forward, Job, Pass
-from oabench_backends.model.boundaries import Boundary
+from oabench_backends.model.boundaries import Boundary, Curve, Function, Odds
 from oabench_backends.model.counts import ItemSchedule
 from oabench_backends.model.priors import Points
 from oabench_backends.model.schedule import Course, Schedule
@@ -28,6 +28,7 @@ from oabench_backends.progress import tracked
 MOST_POINTS = 1_000_000
 MOST_CHANCES = 50_000_000  # points times batches
 CHANCES_AT_ONCE = 2_000_000
+FEW_PACKETS, FEW_KINKS = 4, 4
 
 
 def regret(
@@ -159,5 +160,17 @@ def regrets(
         parts = [at_one_job(job) for job in tracked(jobs, "Points")]
         return Estimate([part.values[0] for part in parts], max(part.error or 0 for part in parts), None)
     job = job_at(alpha, beta)
-    found = refine(job, solver.forward(job), in_one_pass)
+    found = refine(job, solver.forward(job), in_one_pass, _is_erratic(schedule, boundaries))
     return Estimate(found.values, found.error, found.extra)
+
+
+def _is_erratic(schedule: Schedule, boundaries: Sequence[Boundary]) -> bool:
+    """Between two looks at s, a batch of few packets leaves a kink, whose error changes sign at random.
+
+    Many kinks give many numbers to compare, which will not all agree by luck.
+    """
+    kinks = sum(
+        isinstance(boundary, Curve | Odds | Function) and schedule.packets[k] <= FEW_PACKETS
+        for k, boundary in enumerate(boundaries[1:], start=1)
+    )
+    return 0 < kinks <= FEW_KINKS

@@ -269,6 +269,20 @@ RULES = backends(
         "np.nonzero(before * after < -np.inf)",
         "rows_meet_every_fold_of_a_bayes_rule",
     ),
+    (
+        "ripples as wide as the data's spread",
+        "arrays/fast/plane/rule_mesh.py",
+        "min(schedule.packets[k - 1 : k + 1])",
+        "schedule.used[k]",
+        "the_first_mesh_follows_a_slanting_boundary",
+    ),
+    (
+        "rows that inherit only much",
+        "arrays/fast/plane/rule_mesh.py",
+        "> counts[k + 1]",
+        "> 9 * counts[k + 1]",
+        "the_first_mesh_follows_a_slanting_boundary",
+    ),
     ("a bar that is never below 0", "model", "self.least), 0)", "self.least / 2), 0)", f"plane.{FRESH}"),
     (
         "a bar that may pass certainty",

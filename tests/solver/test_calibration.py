@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 import oabench as oa
-from oabench._solver import recursion
+from oabench._solver import recursion, regret
 from oabench_backends.arrays.fast.plane import mesh, moments, survey
 
 CALIBRATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
 solve_trial, regret_trial = CALIBRATION["solve_trial"], CALIBRATION["regret_trial"]
 awkward_trial, rule_trial = CALIBRATION["awkward_trial"], CALIBRATION["rule_trial"]
+kinked_trial = CALIBRATION["kinked_trial"]
 # A coarse panel holds both a slow change under much mass and a quick one under little.
 LOPSIDED = [11001, 11190, 21092, 21191, 41247]
 STEP_NEAR_AN_END = [700030, 730255]  # of a panel, whose last Legendre terms are then small by chance
@@ -35,6 +36,11 @@ def test_the_error_of_a_regret_covers_the_truth(seed):
     assert regret_trial(seed).missed_by < 1
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_error_of_a_regret_covers_the_truth_around_a_batch_of_few_packets(seed):
+    assert kinked_trial(seed).missed_by < 1
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_rule_attains_its_risk(seed):
     assert rule_trial(seed).missed_by < 1
@@ -45,7 +51,7 @@ def test_errors_cover_the_truth_with_single_packets(trial, seed):
     assert trial(seed, single=True).missed_by < 1
 
 
-@pytest.mark.parametrize(("trial", "seed"), [(solve_trial, 720747), (regret_trial, 50064)])
+@pytest.mark.parametrize(("trial", "seed"), [(solve_trial, 720747), (regret_trial, 105)])
 def test_a_smaller_margin_misses(monkeypatch, trial, seed):
     monkeypatch.setattr(recursion, "SAFETY", 0.4)
     assert trial(seed).missed_by > 1
@@ -56,6 +62,16 @@ def test_lopsided_panels_that_need_not_shrink_miss(monkeypatch):
     monkeypatch.setattr(mesh, "KEPT", 0)
     monkeypatch.setattr(survey, "GRADING", 1e6)
     assert solve_trial(11001).missed_by > 1
+
+
+def test_two_meshes_agree_by_luck_on_a_kink_where_three_do_not(monkeypatch):
+    prior = oa.Atoms([(1.3351, 0.4034, 0.1284), (-8.5398, 1, 0.8716)])
+    rule = oa.solve(oa.Problem(packets=[26, 2, 70, 2, 10], prior=prior, first_batch="forced")).rule
+    guarded, truth = oa.profile(rule, -3.7223, 0.8122, tolerance=1e-5), 1.0458409
+    monkeypatch.setattr(regret, "FEW_KINKS", 0)
+    unguarded = oa.profile(rule, -3.7223, 0.8122, tolerance=1e-5)
+    assert abs(guarded.regret - truth) < guarded.error
+    assert abs(unguarded.regret - truth) > unguarded.error
 
 
 def test_risks_agree_by_chance_where_their_moments_do_not(monkeypatch):

@@ -2,6 +2,7 @@
 
 import math
 import tracemalloc
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -245,6 +246,15 @@ def test_panels_widen_between_a_switch_and_a_far_pair_that_is_never_told_apart()
     assert risk(1 - 1e-11) == pytest.approx(risk(1), abs=1e-6)
 
 
+def test_variances_that_differ_in_the_last_bit_are_as_one():
+    def risk(nearly):
+        return oa.solve(
+            forced([(1, 0.1, 0.25), (-1, 0.1, 0.25), (1, 1, 0.25), (1, nearly, 0.25)], [2] * 3)
+        ).risk
+
+    assert risk(1 - 2**-52) == pytest.approx(risk(1), abs=1e-6)
+
+
 def test_the_limit_on_the_ratio_is_true_on_both_sides():
     assert oa.solve(forced([(1, 1, 0.5), (-1, 1e-6, 0.5)], [2] * 6)).error <= 1e-6
     with pytest.raises(oa.InputError, match=r"1\.1e\+06-fold, past the limit"):
@@ -271,6 +281,21 @@ def test_a_later_jump_in_s_has_a_closed_form(packets):
     )
     found = oa.profile(rule, 1.0, 0.8)
     assert abs(found.regret - special.chdtrc(3 * packets - 1, 2 * packets / 0.8) / 4) <= found.error
+
+
+@pytest.mark.parametrize(
+    ("atoms", "packets", "beta", "within"),
+    [
+        ([(4.663, 1, 0.369), (-9.645, 0.213, 0.631)], [192, 2, 431, 61, 373], 0.29, 2e-5),
+        ([(1.008, 0.067, 0.729), (-1.552, 1, 0.271)], [11] * 46, 0.17, 2e-7),
+    ],
+)
+def test_the_first_mesh_follows_a_slanting_boundary_through_small_batches(atoms, packets, beta, within):
+    rule, alpha = oa.solve(forced(atoms, packets)).rule, np.linspace(-5, 5, 9)
+    schedule, points = rule.problem.schedule, Points(alpha, [beta] * 9, [1] * 9)
+    passes = numba.backend().quadratures["fast"].forward(Job(schedule, points, 1e-6, rule.boundaries))
+    first, second = (forward(steps, schedule, alpha).astray for steps in islice(passes, 2))
+    assert first == pytest.approx(second, abs=within)
 
 
 def striped(stripes, batches, calls=None):
