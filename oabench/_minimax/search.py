@@ -103,9 +103,8 @@ def _simple_rules(largest: Bracket, found: Guess) -> Iterator[Candidate]:
     yield largest.rule
 
     # Shrinking tilts the criterion a little, so the atoms are levelled again.
-    table = shrinking(
-        oracle.schedule, variance, SHRINKING_SHARE * min(tolerance / largest.lower, ROUGH_WIDTH)
-    )
+    cost = SHRINKING_SHARE * min(tolerance, ROUGH_WIDTH * largest.lower)
+    table = shrinking(oracle.schedule, found.prior, oracle.best_response(found.prior).boundaries, cost)
     yield equalised(evolve(oracle, shrinking=table), region, found, tolerance)[1]
 
     if oracle.schedule.packets[0] == 1:  # which has no t statistic

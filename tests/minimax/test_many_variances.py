@@ -8,6 +8,7 @@ from games import PAPER, assert_brackets, criterion_of, first_batch_cost, game_o
 
 import oabench as oa
 import raw_packets
+from oabench._minimax.search import TYPICAL
 from oabench._minimax.shrinking import shrinking, shrunk
 from oabench_backends.model.boundaries import Level, Shrunk
 from oabench_backends.model.schedule import Schedule
@@ -121,8 +122,15 @@ def test_a_smaller_variance_can_be_in_the_worst_prior(stated):
     assert_upper_bound_holds(game, 1e-7)
 
 
+def test_thresholds_that_the_worst_prior_seldom_meets_are_shrunk_the_more():
+    ranges = oa.Parameters(alpha=(-25, 10.6), beta=(0.0771, 1))
+    game = oa.minimax(oa.Problem(batches=56, packets=3, parameters=ranges))
+    assert game.shrinking
+    assert game.lower == pytest.approx(0.4356851, abs=1e-6)
+
+
 def test_a_first_batch_of_one_packet_is_not_shrunk():
-    table = shrinking(Schedule.of([1] * 4), 1.0, 1e-6)
+    table = shrinking(Schedule.of([1] * 4), TYPICAL, [Level(-0.3)] * 3, 1e-6)
     first, *later = shrunk([Level(-0.3)] * 3, Schedule.of([1] * 4), table)
     assert first == Level(-0.3)
     assert all(isinstance(boundary, Shrunk) and boundary.s_start > 0 for boundary in later)
