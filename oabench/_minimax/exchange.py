@@ -83,12 +83,12 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
 
 
 def _with_peaks(oracle: Oracle, prior: Prior, worst: WorstCase, level: float) -> Prior:
-    """With an atom at each peak that has none, if its excess over `level` is a tenth of the largest."""
+    """With an atom at each peak that has none, if its excess over `level` is 1% of the largest."""
     region, excesses = worst.region, worst.heights - level
     for alpha, beta, excess in zip(worst.alpha, worst.beta, excesses, strict=True):
         places = region.places(np.append(prior.alpha, alpha), np.append(prior.beta, beta))
         distances = (np.abs(places[:-1] - places[-1]) / peak_widths(oracle, region, places[-1])).max(axis=1)
-        if excess > max(excesses[0] / 10, 0) and distances.min() > SAME_PLACE:
+        if excess > max(excesses[0] / 100, 0) and distances.min() > SAME_PLACE:
             # Beside an atom, a peak needs more weight to count. Taking it from there keeps the balance.
             weights = np.append(prior.weights, FIRST_WEIGHT * excess / (level + excess))
             nearest = distances.argmin()
