@@ -31,6 +31,7 @@ class Stopwatch:
             kernels=self._namespace(kernels),
             to_device=on_device(np.ascontiguousarray),
             block=BLOCK,
+            allocate=None,
             loops=Loops(lambda primitive: on_device(numba.ARITHMETIC.loops[primitive])),
         )
 

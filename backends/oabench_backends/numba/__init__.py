@@ -18,7 +18,14 @@ def _compiled(primitive: Primitive) -> Callable[..., None]:
 
 
 ARITHMETIC = Arithmetic(
-    np, "cpu", kernels, np.ascontiguousarray, np.asarray, np.correlate, loops=Loops(_compiled)
+    np,
+    "cpu",
+    kernels,
+    np.ascontiguousarray,
+    np.asarray,
+    np.correlate,
+    loops=Loops(_compiled),
+    allocate=np.empty,
 )
 
 

@@ -6,7 +6,7 @@ from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.contract import Backend
 from oabench_backends.host import kernels
 
-ARITHMETIC = Arithmetic(np, "cpu", kernels, np.asarray, np.asarray, np.correlate)
+ARITHMETIC = Arithmetic(np, "cpu", kernels, np.asarray, np.asarray, np.correlate, allocate=np.empty)
 
 
 def backend() -> Backend:

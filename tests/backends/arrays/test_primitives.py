@@ -68,11 +68,10 @@ def comparing(compiled, compared):
 
         return run
 
-    class Unset:
-        def __getattr__(self, name):
-            return (lambda shape, **_: np.full(shape, np.nan)) if name == "empty" else getattr(np, name)
+    def unset(shape):
+        return np.full(shape, np.nan)
 
-    return array_backend("comparing", evolve(numpy.ARITHMETIC, xp=Unset(), loops=Loops(both)))
+    return array_backend("comparing", evolve(numpy.ARITHMETIC, allocate=unset, loops=Loops(both)))
 
 
 @pytest.mark.parametrize("folder", JOBS)

@@ -77,7 +77,7 @@ def test_the_counts_see_a_step_that_leaves_the_device(monkeypatch):
     monkeypatch.setattr(simulated_gpu, "arithmetic", lambda: evolve(plain, loops=arrays_only))
     launches, waits = simulated_gpu.costs(*PASSES["line"])
     assert launches > 15
-    assert waits > 23
+    assert waits >= 23  # one for each stage
 
 
 def test_the_simulated_device_catches_a_host_array():

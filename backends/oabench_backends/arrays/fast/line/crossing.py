@@ -6,6 +6,8 @@ root of the log ratio, which is nearly straight, is found by Newton's method wit
 
 import math
 
+import numpy as np
+
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.line.mesh import FIRST, SIZE
 from oabench_backends.arrays.fast.line.walk import HALF, STENCIL, inner_cell
@@ -16,10 +18,11 @@ from oabench_backends.arrays.primitives import (
     Floats4,
     Ints2,
     lanes,
+    on_host,
     primitive,
     scratch,
 )
-from oabench_backends.numerics.types import Array
+from oabench_backends.numerics.types import Array, Floats, Indices
 
 MOST_STEPS = 100
 BOTH_STENCILS = 2 * STENCIL
@@ -41,9 +44,11 @@ def _newton_step(
     """For log(gain/cost) at u. `f1` and `f2` are the futures' logarithms, and `d1` and `d2` their slopes."""
     top_gain, top_cost = f1, f2
     for atom in range(good):
-        top_gain = max(top_gain, logs[atom] + slopes[atom] * u)
+        log = logs[atom] + slopes[atom] * u
+        top_gain = log if log > top_gain else top_gain
     for atom in range(good, count):
-        top_cost = max(top_cost, logs[atom] + slopes[atom] * u)
+        log = logs[atom] + slopes[atom] * u
+        top_cost = log if log > top_cost else top_cost
     gain, cost = math.exp(f1 - top_gain), math.exp(f2 - top_cost)
     rise, fall = gain * d1, cost * d2
     for atom in range(good):
@@ -92,40 +97,37 @@ def _guess(below: float, above: float) -> float:
     return min(max(below / (below - above), 0.0), 1.0) if below < above else 0.5
 
 
+@on_host
 def _find_crossing(
-    arithmetic: Arithmetic,
     first: int,
-    layout: Array,
-    spacings: Array,
-    logs: Array,
-    slopes: Array,
+    layout: Indices,
+    spacings: Floats,
+    logs: Floats,
+    slopes: Floats,
     good: int,
-    lagrange: Array,
-    losses: Array,
-    futures: Array,
-    out: Array,
+    lagrange: Floats,
+    losses: Floats,
+    futures: Floats,
+    out: Floats,
 ) -> None:
-    xp, listed, count, sides = arithmetic.xp, arithmetic.listed, slopes.shape[0], futures.shape[1]
-    rates = listed(slopes)
-    for row in range(out.shape[0]):
-        line = first + row
-        start = int(layout[line, FIRST])
-        size = int(layout[line, SIZE])
-        spacing = float(spacings[line])
-        saving = losses[row, 0, 0, :size] - losses[row, 1, 0, :size] - futures[row, 0, :size]
+    rates, count, sides = slopes.tolist(), len(slopes), futures.shape[1]
+    for row in range(len(out)):
+        line, future = first + row, futures[row, 0]
+        start, size = layout.item(line, FIRST), layout.item(line, SIZE)
+        saving = losses[row, 0, 0, :size] - losses[row, 1, 0, :size] - future[:size]
         if sides > 1:
             saving += futures[row, 1, :size]
-        cell = inner_cell(int(xp.count_nonzero(saving < 0)) - 1, size)
+        cell = inner_cell(int(np.count_nonzero(saving < 0)) - 1, size)
         near = slice(cell + 1 - HALF, cell + 1 + HALF)
         tabulated = sides if count else 1
         powers = []
         for side in range(tabulated):
-            values = xp.log(xp.maximum(futures[row, side, near], NEGLIGIBLE)) if count else saving[near]
-            powers += listed(lagrange @ values)
-        atoms = listed(logs[line, :])
-        guess = _guess(float(saving[cell]), float(saving[cell + 1]))
+            values = np.log(np.maximum(futures[row, side, near], NEGLIGIBLE)) if count else saving[near]
+            powers += lagrange.dot(values).tolist()
+        atoms, spacing = logs[line].tolist(), spacings.item(line)
+        guess = _guess(saving.item(cell), saving.item(cell + 1))
         place = _root_in_cell(atoms, rates, good, count, start + cell, spacing, powers, tabulated, guess)
-        out[row, 0], out[row, 1] = cell + place, futures[row, 0, -start]
+        out[row, 0], out[row, 1] = cell + place, future[-start]
 
 
 def _saving(losses: Floats3, futures: Floats2, sides: int, i: int) -> float:
