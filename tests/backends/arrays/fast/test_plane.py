@@ -365,6 +365,19 @@ def test_the_error_holds_where_a_few_packets_come_before_a_large_batch(packets, 
     assert abs(found.risk - risk) <= found.error
 
 
+def test_faint_crossings_at_the_ends_of_windows_ask_for_no_rows():
+    """Variances this close are in doubt up to s = 10¹⁵, and each row on the way has such crossings."""
+    effects, weights = [0.93, -1.62, -2.91, -1.82, 1.84], [0.1, 0.5, 0.16, 0.17, 0.07]
+
+    def solved(gap):
+        atoms = oa.Atoms(zip(effects, 1 - gap * np.array([9, 10, 0, 5, 12]), weights, strict=True))
+        packets = np.geomspace(30, 495, 50).astype(int).tolist()
+        return oa.solve(oa.Problem(packets=packets, prior=atoms, first_batch="forced"), tolerance=1e-5)
+
+    near, equal = solved(1e-15), solved(0)
+    assert abs(near.risk - equal.risk) <= near.error + equal.error
+
+
 @pytest.mark.parametrize("packets", [1, 5, 10**8])
 @pytest.mark.parametrize("variance", [0.9 * (1 - 1e-12), np.nextafter(0.9, 0), np.nextafter(0.9, 1)])
 @pytest.mark.parametrize("others", [[], [(2, 1, 0.2)]])

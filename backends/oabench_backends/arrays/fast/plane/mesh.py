@@ -55,10 +55,11 @@ def _meeting(cells: Cells, demands: Demands) -> Cells:
     stage = np.concatenate([cells.stage, demands.stage, demands.stage, demands.fence_stage])
     s = np.concatenate([cells.low, demands.low, demands.high, demands.fences])
     order = (stage + 1j * s).argsort(kind="stable")
+    # A running sum would carry the rounding of high densities into cells that are 10¹⁵ times as wide.
+    first, end = order.argsort()[len(cells.low) : len(s) - len(demands.fences)].reshape(2, -1)
+    demand, within = parts(end - first)
     rate = demands.panels / (demands.high - demands.low)
-    changes = np.concatenate([0 * cells.low, rate, -rate, 0 * demands.fences])[order]
-    # Beyond all demands the sum leaves its rounding, which the widest cells would magnify.
-    asked = np.cumsum(changes) * (np.cumsum(np.sign(changes)) > 0)
+    asked = np.bincount(first[demand] + within, rate[demand], len(s))
     fences = np.cumsum(order >= len(s) - len(demands.fences))
     cell = np.cumsum(order < len(cells.low)) - 1
     low, high = s[order], cells.high[cell]

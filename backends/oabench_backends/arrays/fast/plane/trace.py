@@ -63,11 +63,25 @@ class Trace:
         joined[:-1] = (stage[1:] == stage[:-1]) & (np.abs(row[1:] - row[:-1]) <= 1) & varies[1:] & varies[:-1]
         return cls(layout, joined, stage, row, panel[each], s, z[each], found[each, BAR], size[each])
 
+    def _distances(self, points: Indices, rows: Indices) -> Floats:
+        """In z, to the nearest crossing on `rows`.
+
+        A window's cut ends leave faint crossings. The line darts out to those on every row, however many
+        rows there are, while the boundary stays where it is.
+        """
+        places, wanted = np.sort(self.row + 1j * self.z), rows + 1j * self.z[points]
+        above = places.searchsorted(wanted)
+        gaps = places.take([above - 1, above], mode="clip") - wanted
+        result: Floats = np.where(gaps.real == 0, np.abs(gaps), np.inf).min(axis=0)
+        return result
+
     def demands(self, resolution: Resolution) -> Demands:
         s, z, sd = self.s, self.z, self.layout.sds(self.panel)
         weight = self.layout.weights[self.row] * self.size
         (i,) = np.nonzero(self.joined[:-1] & (np.abs(s[1:] - s[:-1]) > 1e-9 * s[1:]))
-        moves = np.abs(z[i + 1] - z[i]) / sd[i] * np.maximum(weight[i], weight[i + 1]) ** (1 / DEGREE)
+        is_first = weight[i] > weight[i + 1]
+        heavier, lighter = i + ~is_first, i + is_first
+        moves = self._distances(heavier, self.row[lighter]) / sd[i] * weight[heavier] ** (1 / DEGREE)
         # Halfway through a batch, the kink after it is on the rows before it.
         unsmoothed = self.layout.survey.unsmoothed
         unsmoothed = np.maximum(unsmoothed, np.append(unsmoothed[1:], 0))[self.stage[i]]
