@@ -27,7 +27,7 @@ WIDE = 20  # times that: a range in which the peaks of huge effects would take s
 FAINT = 1e-4  # a weight that the barrier may give to an atom that is not needed
 ROUGH_WIDTH = 1e-3  # of a first look at a game, over its value
 FINE_WIDTH = 1e-6  # a width w fixes thresholds only to about √w, so cheap games aim at this at least
-SHRINKING_SHARE = 0.3  # of the tolerance
+SHRINKING_SHARE = 0.25  # of the tolerance
 
 
 def search(bracket: Bracket) -> None:

@@ -51,19 +51,21 @@ def shrinking(schedule: Schedule, prior: Prior, thresholds: Sequence[Boundary], 
 def _prices(schedule: Schedule, prior: Prior, thresholds: Sequence[Boundary]) -> Floats:
     """What it costs to cut each threshold by 1, 2, … cells, over the square of the share that is cut.
 
-    The paths in between take the worse action. This counts all that get there, and all later items. The
-    atoms for that action offset those against it, wholly at the threshold.
+    The paths in between take the worse action for all later items. The atoms for that action offset those
+    against it, wholly at the threshold. Paths that meet a threshold would mostly meet its neighbours too, so
+    a stage is charged only the next batch's part of the data.
     """
     b = np.array(
         [[each.x if isinstance(each, Level) and abs(each.x) < math.inf else 0] for each in thresholds]
     )
     t, cuts = np.array(schedule.elapsed[1 : len(schedule)])[:, None], np.arange(CELLS + 1) / CELLS
+    step = np.array(schedule.share[1:])[:, None]
     alpha, x = prior.alpha[:, None, None], b * (1 - cuts)
     logs = kernels.log_normal_step(x - alpha * t, t, prior.beta[0])
     logs += np.log(prior.weights[:, None, None] * np.abs(alpha) + 1e-300)
     against, backing = (np.logaddexp.reduce(np.where(sign * alpha * b > 0, logs, -1e9)) for sign in (-1, 1))
     odds = against - backing
-    losses = (1 - t) * np.exp(against) * -np.expm1(np.minimum(odds[:, :1] - odds, 0))
+    losses = (1 - t) * step / (t + step) * np.exp(against) * -np.expm1(np.minimum(odds[:, :1] - odds, 0))
     result: Floats = (
         np.cumsum(losses[:, 1:] + losses[:, :-1], axis=1) * np.abs(b) / (2 * CELLS) / cuts[1:] ** 2
     )

@@ -8,8 +8,11 @@ from games import PAPER, assert_brackets, criterion_of, first_batch_cost, game_o
 
 import oabench as oa
 import raw_packets
+from oabench._minimax.prior import Prior
 from oabench._minimax.search import TYPICAL
 from oabench._minimax.shrinking import shrinking, shrunk
+from oabench._problem.settings import Settings, Solver
+from oabench._solver.regret import regrets
 from oabench_backends.model.boundaries import Level, Shrunk
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.mpmath import borders
@@ -129,6 +132,20 @@ def test_thresholds_that_the_worst_prior_seldom_meets_are_shrunk_the_more():
     assert game.lower == pytest.approx(0.4356851, abs=1e-6)
 
 
+@pytest.mark.parametrize("packets", [[30] * 3, [5, 12, 30, 74], [20] * 12, [5] * 80])
+def test_shrinking_costs_about_what_it_is_allowed(packets):
+    stated = game_of(packets, "avoidable", beta=1)
+    game, schedule, cost = oa.minimax(stated), stated.schedule, 1e-5
+    prior = Prior(*np.array([(atom.alpha, atom.beta, atom.weight) for atom in game.worst_prior]).T)
+    levels = [Level(x) for x in game.rule.continue_above_x]
+    solver = Solver.of(Settings(tolerance=1e-7), stated.units)
+    plain, safe = (
+        regrets(solver, schedule, each, prior.alpha.tolist(), prior.beta.tolist()).values
+        for each in (levels, shrunk(levels, schedule, shrinking(schedule, prior, levels, cost)))
+    )
+    assert cost / 2 < prior.weights @ np.subtract(safe, plain) < 2 * cost
+
+
 def test_a_first_batch_of_one_packet_is_not_shrunk():
     table = shrinking(Schedule.of([1] * 4), TYPICAL, [Level(-0.3)] * 3, 1e-6)
     first, *later = shrunk([Level(-0.3)] * 3, Schedule.of([1] * 4), table)
@@ -178,9 +195,10 @@ def test_the_full_state_keeps_the_largest_variances_value(packets, alpha, least)
 
 
 @slow
-def test_a_thousand_batches():
-    game = oa.minimax(game_of([5] * 1000, alpha=(-5, 5), beta=(0.1, 1)), tolerance=1e-4)
-    assert_brackets(game, 0.3738609, 1e-6, 1e-4)
+@pytest.mark.parametrize("tolerance", [1e-4, 1e-6])
+def test_a_thousand_batches(tolerance):
+    game = oa.minimax(game_of([5] * 1000, alpha=(-5, 5), beta=(0.1, 1)), tolerance=tolerance)
+    assert_brackets(game, 0.373861, 2e-7, tolerance)
 
 
 def test_a_shrunk_boundary_is_the_same_in_q_as_in_s():
