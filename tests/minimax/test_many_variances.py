@@ -201,6 +201,14 @@ def test_a_thousand_batches(tolerance):
     assert_brackets(game, 0.373861, 2e-7, tolerance)
 
 
+@pytest.mark.parametrize("start", [1e-20, 1e-6, 1.0, 1e4])
+@pytest.mark.parametrize("power", [0.7, 5.0, 300.0])
+def test_a_shrunk_threshold_is_found_however_its_bend_lies(start, power):
+    boundary, s = Shrunk(-0.4, start, power, 0.01), start * np.geomspace(1e-8, 1e8, 101)
+    x = -0.4 * Shrunk.factor(s, start, power)
+    assert boundary.threshold(s + x**2 / 0.01) == pytest.approx(x, rel=1e-12, abs=0)
+
+
 def test_a_shrunk_boundary_is_the_same_in_q_as_in_s():
     boundary, s = Shrunk(-0.4, 2.0, 1.5, 0.25), np.geomspace(1e-6, 1e3, 50)
     x = -0.4 * (1 + (2 / s) ** 1.5) ** (-1 / 3)

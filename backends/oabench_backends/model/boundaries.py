@@ -15,7 +15,7 @@ from oabench_backends.model.mixture import Mixture
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.model.two_arms import Switches, TwoArmSchedule
 from oabench_backends.numerics.panels import Panels, evaluated
-from oabench_backends.numerics.roots import bracketed_roots
+from oabench_backends.numerics.roots import MOST_STEPS
 from oabench_backends.numerics.types import Floats, Indices
 
 
@@ -91,10 +91,17 @@ class Shrunk:
         return x - self.x * self.factor(kernels.deviations(x, q, self.t), self.s_start, self.power)
 
     def threshold(self, q: Floats) -> Floats:
-        flat = np.ravel(q)
-        ends = np.zeros(len(flat)), np.full(len(flat), 2 * self.x)
-        values = self.margin(ends[0], flat), self.margin(ends[1], flat)
-        return bracketed_roots(lambda at, x: self.margin(x, flat[at]), ends, values, 0).reshape(np.shape(q))
+        """Along the boundary q is concave in s, so Newton's method rises from below to the s of each q."""
+        level, q = self.x**2 / self.t, np.maximum(q, 1e-200)
+        s = np.maximum(q - level, q / (1 + level / self.s_start))
+        for _ in range(MOST_STEPS):
+            factor = self.factor(s, self.s_start, self.power)
+            mean_part = level * factor**2
+            lacking = q - s - mean_part
+            s = s + np.maximum(lacking, 0) / (1 + mean_part / s * (1 - factor ** (2 * self.power)))
+            if (lacking <= 1e-12 * q).all():
+                break
+        return self.x * self.factor(s, self.s_start, self.power)
 
 
 @frozen
