@@ -274,14 +274,14 @@ RULES = backends(
         "arrays/fast/plane/rule_mesh.py",
         "min(schedule.packets[k - 1 : k + 1])",
         "schedule.used[k]",
-        "the_first_mesh_follows_a_slanting_boundary",
+        "the_first_mesh_follows_a_slanting_boundary_through_small_batches",
     ),
     (
         "rows that inherit only much",
         "arrays/fast/plane/rule_mesh.py",
         "> counts[k + 1]",
         "> 9 * counts[k + 1]",
-        "the_first_mesh_follows_a_slanting_boundary",
+        "the_first_mesh_follows_a_slanting_boundary_through_small_batches",
     ),
     ("a bar that is never below 0", "model", "self.least), 0)", "self.least / 2), 0)", f"plane.{FRESH}"),
     (
