@@ -458,8 +458,8 @@ LOOPS = library(
     (
         "an error without its floor",
         "_solver",
-        " + float(steps.floor)",
-        "",
+        "else 0) + float(steps.floor)",
+        "else 0)",
         "an_error_that_no_refinement_shows_is_covered_by_the_floor",
     ),
     (
