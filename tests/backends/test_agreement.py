@@ -27,11 +27,11 @@ EXAMPLES = {"numba": 40, "cupy": 40, "simulated cupy": 12, "strict": 8}
 # The batches, and how many problems. On the full state, mpmath takes a minute for a third batch.
 PRECISE = {
     "one variance": (4, 10),
-    "normal": (3, 10),
-    "several variances": (2, 8),
-    "conjugate": (3, 10),
-    "control": (4, 10),
-    "two arms": (5, 5),
+    "normal": (3, 5),
+    "several variances": (2, 5),
+    "conjugate": (3, 5),
+    "control": (4, 5),
+    "two arms": (5, 3),
     "counts": (4, 25),
     "two counts": (3, 20),
 }
@@ -116,15 +116,14 @@ def test_risks_thresholds_and_regrets_agree_with_numpy(backend, model):
     assert_agrees(backend, model)
 
 
-@pytest.mark.parametrize("model", PRECISE)
-def test_risks_thresholds_and_regrets_agree_with_mpmath(model):
+def assert_agrees_with_mpmath(model, times):
     """It shares no nodes with NumPy, so they agree within their errors."""
     batches, examples = PRECISE[model]
     problems = strategies.problems(model, batches, batches).filter(
         lambda one: one.outcome == "gaussian" or one.items < 300
     )
 
-    @for_drawn(problems, examples)
+    @for_drawn(problems, times * examples)
     def _(problem, alpha, beta):
         sides = {"backend": "mpmath", "tolerance": 1e-6}, {"backend": "numpy", "tolerance": 1e-8}
         known, found = (oa.solve(problem, **side) for side in sides)
@@ -135,6 +134,17 @@ def test_risks_thresholds_and_regrets_agree_with_mpmath(model):
                 oa.profile(known.rule, *in_the_model(problem, alpha, beta), **side) for side in sides
             )
             assert abs(found.regret - known.regret) <= found.error + known.error
+
+
+@pytest.mark.parametrize("model", PRECISE)
+def test_risks_thresholds_and_regrets_agree_with_mpmath(model):
+    assert_agrees_with_mpmath(model, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", PRECISE)
+def test_many_more_problems_agree_with_mpmath(model):
+    assert_agrees_with_mpmath(model, 4)
 
 
 @pytest.mark.parametrize(
