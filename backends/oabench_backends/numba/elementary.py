@@ -11,6 +11,7 @@ import numba
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
+from numpy.polynomial import Chebyshev, Polynomial
 
 inlined: Callable[[Callable[..., Any]], Any] = cast(Any, numba.njit)(
     forceinline=True,
@@ -27,9 +28,17 @@ LOG_2, LOG_2_HEAD, LOG_2_TAIL = (
 )  # the head times n is exact
 ROUNDER = 1.5 * 2.0**52  # a sum with it is whole, and ends in the bits of the other term
 LEAST, MOST = -707.0, 709.782712893384
-EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, 1, -1))
-LOG_SERIES = tuple(2 / power for power in range(21, 1, -2))
 ROOT_HALF = int(np.array(math.sqrt(0.5)).view(np.int64))
+
+
+def _economised(taylor: list[float], low: float, high: float, terms: int) -> tuple[float, ...]:
+    """As accurate between `low` and `high` with fewer terms, the highest first."""
+    dropped = Polynomial([0] * terms + taylor[terms:]).convert((low, high), Chebyshev)
+    return tuple(np.add(taylor[:terms], dropped.truncate(terms).convert(kind=Polynomial).coef)[::-1].tolist())
+
+
+EXP_SERIES = _economised([1 / math.factorial(power) for power in range(2, 16)], -LOG_2 / 2, LOG_2 / 2, 10)
+LOG_SERIES = _economised([2 / power for power in range(3, 27, 2)], 0, (3 - math.sqrt(8)) ** 2, 8)
 
 
 @intrinsic
@@ -46,9 +55,10 @@ recast: Any = _recast
 
 @inlined
 def _series(coefficients: tuple[float, ...], x: float) -> float:
-    total = coefficients[0]
-    for i in range(1, len(coefficients)):
-        total = total * x + coefficients[i]
+    """Two terms at a time, which halves the chain of steps that wait for each other."""
+    total = coefficients[0] * x + coefficients[1]
+    for i in range(2, len(coefficients), 2):
+        total = total * (x * x) + (coefficients[i] * x + coefficients[i + 1])
     return total
 
 
