@@ -9,12 +9,22 @@ from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.line.crossing import break_even
 from oabench_backends.arrays.fast.line.priors import deepest_without_drift, like_lines
 from oabench_backends.arrays.fast.resolution import Resolution, check_memory
-from oabench_backends.arrays.primitives import Floats1, Floats2, Floats3, Floats4, Ints3, lanes, primitive
+from oabench_backends.arrays.primitives import (
+    Floats1,
+    Floats2,
+    Floats3,
+    Floats4,
+    Ints3,
+    lanes,
+    primitive,
+    scratch,
+)
 from oabench_backends.host import kernels
 from oabench_backends.model.priors import Points
 from oabench_backends.numerics.types import Array, Floats
 
 LARGEST_EXPONENT = 300.0  # a loss so far above its value at u = 0 only says which action is the worse
+RUN, STEEPEST_RUN = 32, 100.0  # the most nodes in a run, and the most that an exponent changes along it
 
 
 class AtomWalk:
@@ -147,8 +157,9 @@ def sum_atoms(
     sizes: Ints3,
     out: Floats4,
 ) -> None:
-    """It may leave the nodes beyond `sizes` unset."""
+    """It may leave the nodes beyond `sizes` unset. An atom's runs of nodes are multiples of each other."""
     line = first + row
+    rises = scratch(RUN)
     for g in range(2):
         for part in range(2):
             sums, start, spacing = out[row, g, part], starts[line, g, part], spacings[line]
@@ -157,5 +168,13 @@ def sum_atoms(
                 sums[i] = 0.0
             for atom in range(good if g else 0, slopes.shape[0] if g else good):
                 log, slope = logs[line, atom], slopes[atom]
-                for i in lanes(0, size):
-                    sums[i] += weight * math.exp(min(log + slope * (start + spacing * i), LARGEST_EXPONENT))
+                run = min(int(STEEPEST_RUN / max(abs(slope * spacing), STEEPEST_RUN / RUN)) + 1, RUN)
+                for i in lanes(0, run):
+                    rises[i] = weight * math.exp(slope * spacing * i)
+                head = 0
+                while head < size:
+                    exponent = min(log + slope * (start + spacing * head), LARGEST_EXPONENT + STEEPEST_RUN)
+                    level, most = math.exp(exponent), weight * math.exp(LARGEST_EXPONENT)
+                    for i in lanes(0, min(run, size - head)):
+                        sums[head + i] += min(level * rises[i], most)
+                    head += run
