@@ -37,9 +37,9 @@ def search(bracket: Bracket) -> None:
         # Passes with a known variance are far cheaper, and find nearly the same atoms.
         known = Bracket(evolve(bracket.oracle, scale_free=False), bracket.region, bracket.tolerance)
         known.tolerance = max(known.tolerance, ROUGH_WIDTH * min(known.upper, 1))
-        _on_one_axis(bracket, exchange(known, Guess(_typical(known)), known.tolerance))
+        _on_one_axis(bracket, exchange(known, Guess(_start(known)), known.tolerance))
     elif bracket.region.has_one_variance:
-        _on_one_axis(bracket, Guess(_typical(bracket)))
+        _on_one_axis(bracket, Guess(_start(bracket)))
     else:
         _on_both_axes(bracket)
     bracket.drop_stray_atoms()
@@ -76,7 +76,7 @@ def _on_one_axis(bracket: Bracket, start: Guess, fine_width: float = FINE_WIDTH)
 def _on_both_axes(bracket: Bracket) -> None:
     largest = Bracket(bracket.oracle, bracket.region.at_largest_variance(), bracket.tolerance)
     try:
-        found = _on_one_axis(largest, Guess(_typical(largest)))
+        found = _on_one_axis(largest, Guess(_start(largest)))
     finally:
         bracket.keep_prior(largest.lower, largest.prior)
     for rule in _simple_rules(largest, found):
@@ -122,6 +122,17 @@ def _typical(bracket: Bracket) -> Prior:
     alpha = (typical.alpha * _dearest_scale(bracket.oracle.schedule)).clip(*bracket.region.alpha_range)
     weights = typical.weights * typical.alpha / alpha
     return Prior(alpha, typical.beta, weights / weights.sum())
+
+
+def _start(bracket: Bracket) -> Prior:
+    """Where the first batch alone can lose about as much as is typical, nature takes the most harm."""
+    typical, oracle, (low, high) = _typical(bracket), bracket.oracle, bracket.region.alpha_range
+    incumbent, challenger = oracle.schedule.forced_shares
+    (harm, gain), loss = typical.alpha, -low * float(challenger)
+    if incumbent or oracle.avoidable or low >= harm or loss < typical.weights[1] * gain / 2:
+        return typical
+    gain = min(gain * low / harm, high)
+    return Prior(np.array([low, gain]), typical.beta, np.array([gain, loss]) / (gain + loss))
 
 
 def _dearest_scale(schedule: Schedule) -> float:
