@@ -32,6 +32,7 @@ class Response:
     """The Bayes rule for `prior`, and the risks of never trying the challenger and of trying it."""
 
     prior: Prior
+    foreground: Prior  # as it was before a background joined it
     boundaries: Sequence[Boundary]
     stop: float
     go: float
@@ -59,6 +60,7 @@ class Oracle:
         return self.avoidable * self.schedule.unavoidable(alpha)
 
     def best_response(self, prior: Prior) -> Response:
+        foreground = prior
         if self.background:
             background, share = self.background
             prior = background.joined(prior, share)
@@ -81,7 +83,7 @@ class Oracle:
         if self.shrinking is not None:
             boundaries = shrunk(boundaries, schedule, self.shrinking)
         go = float(go - prior.weights @ self.unavoidable(prior.alpha))
-        return Response(prior, boundaries, float(stop), go, error, self.shrinking)
+        return Response(prior, foreground, boundaries, float(stop), go, error, self.shrinking)
 
     def criterion(self, boundaries: Sequence[Boundary], alpha: Floats, beta: Floats) -> tuple[Floats, float]:
         """At each point, and the error."""

@@ -14,7 +14,6 @@ from oabench._minimax.bracket import LOWER_SHARE, Bracket
 from oabench._minimax.exchange import Guess, exchange
 from oabench._minimax.game import Game, game_of
 from oabench._minimax.oracle import Oracle
-from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
 from oabench._minimax.search import rough_search
 from oabench._problem.problem import Problem
@@ -47,7 +46,9 @@ def control_game(problem: Problem) -> Game:
     rough_search(rough, RELATIVE_WIDTH * narrowing)
     width = narrowing * max(WIDTH, RELATIVE_WIDTH * rough.lower)
     bracket = _bracket(problem, width, LOWER_SHARE * width / max(rough.lower, WIDTH / RELATIVE_WIDTH))
-    exchange(bracket, Guess(_own_atoms(rough)), width)
+    # The worst prior lacks the atoms that only break ties.
+    start = rough.rule.response.foreground if rough.rule.response else rough.prior
+    exchange(bracket, Guess(start), width)
     return game_of(problem, bracket, income=1.0)
 
 
@@ -65,10 +66,3 @@ def _bracket(problem: Problem, width: float, weight: float) -> Bracket:
     light = Background.of_effects(schedule, region), weight
     oracle = _Oracle(solver, schedule, forced=True, avoidable=True, scale_free=False, background=light)
     return Bracket(oracle, region, width)
-
-
-def _own_atoms(bracket: Bracket) -> Prior:
-    """Those behind its rule, less the background. The worst prior lacks the ones that only break ties."""
-    prior = bracket.rule.response.prior if bracket.rule.response else bracket.prior
-    light = Background.of_effects(bracket.oracle.schedule, bracket.region).model
-    return prior.only(np.flatnonzero(~np.isin(prior.alpha, light.alpha)))
