@@ -78,11 +78,13 @@ def seen(trace: Trace) -> Marks:
 def _run_on(trace: Trace, points: Indices) -> Flags:
     """Whether the boundary goes straight from each of these points to the next.
 
-    It may instead lead off through the points that were left out, or run below s = 0 if both are there.
+    It may instead lead off through the points that were left out, or run below s = 0 if both are there. But
+    a crossing in a constant panel holds from one end to the other, whatever else seems to lie between.
     """
     one, other, s = points[:-1], points[1:], trace.layout.mesh.rows.s[trace.row[points]]
     leads_on = np.abs(np.diff(trace.row)) <= 1
     leads_off = (other > one + 1) & (leads_on[one] | leads_on[other - 1])
+    leads_off &= (trace.row[one] != trace.row[other]) | (trace.z[one] != trace.z[other])
     are_near = (trace.stage[one] == trace.stage[other]) & (np.abs(trace.row[other] - trace.row[one]) <= 1)
     straight = np.zeros(len(points), bool)
     straight[:-1] = are_near & ~leads_off & (s[1:] + s[:-1] > 0)
