@@ -322,7 +322,7 @@ RULES = backends(
     (
         "estimates of the bar that no probe corrects",
         "arrays/fast/plane",
-        "errors > 100 * NOISE",
+        "errors > 0",
         "errors > np.inf",
         "the_two_passes_agree_on_the_risk_on_the_plane",
     ),

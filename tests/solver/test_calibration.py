@@ -20,6 +20,7 @@ LUCKY_FIRST_MESH = [2000495, 2002815]  # whose error is as small as that of one 
 DISTANT_ATOMS = [30402]
 SHARP_KINKS = [1479, 3371]  # that a batch of two packets carries to the rows before it
 FALSE_CROSSING = [8200411]  # a faint one, between the two ends of a true one in a constant panel
+SLIVER = [9000099]  # of wrong actions along s = 0, between two probes
 
 
 @pytest.mark.parametrize("seed", [*range(60), *LOPSIDED, *DISTANT_ATOMS, 60666, 720747])
@@ -42,7 +43,7 @@ def test_the_error_of_a_regret_covers_the_truth_around_a_batch_of_few_packets(se
     assert kinked_trial(seed).missed_by < 1
 
 
-@pytest.mark.parametrize("seed", [*range(10), *FALSE_CROSSING])
+@pytest.mark.parametrize("seed", [*range(10), *FALSE_CROSSING, *SLIVER])
 def test_a_rule_attains_its_risk(seed):
     assert rule_trial(seed).missed_by < 1
 

@@ -1,7 +1,8 @@
 """States of the lattices, about two to a standard deviation, at which a Bayes rule's bar is checked.
 
-Where no crossing shows the bar, it is estimated. A state with mass still bounds it, as the bar must give that
-state's better action. Where it does not, the bar becomes the state's own: log(go/((1 − t)·g₂)).
+Where no crossing shows the bar, it is estimated. A state with mass still bounds it. Its own bar,
+log(go/((1 − t)·g₂)), rises with x, so the true one is below it if the state goes on, and above it if not.
+An estimate that breaks such a bound gives way to it.
 """
 
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from oabench_backends.numerics.types import Array, Floats, Indices
 SPACING = 0.5  # in standard deviations
 MOST_PROBES = 256  # on a row, as those of all stages are kept
 ROWS_ACROSS = 12  # that are probed in a constant panel
+SLACK = 0.03  # in a bound, which is about the error of a good estimate
 MOST_ROUNDS = 12  # each halves the stretches that are still wrong
 
 
@@ -27,6 +29,7 @@ class Doubts(NamedTuple):
     place: Any
     log_odds: Floats
     bar: Floats  # their own
+    slack: Floats  # that its error calls for
     sd: Floats
 
 
@@ -80,39 +83,41 @@ def _that_matter(
     panel = rows.panels[:, LAST].searchsorted(row)
     sd, (remaining, stake) = layout.sds(panel), layout.schedule.loss_weights[k].T
     stop, go, root_t = remaining * gain, stake * loss + np.maximum(future, 0), np.sqrt(layout.elapsed[k])
-    stakes = np.abs(stop - go) * layout.weights[row] * sd / root_t / layout.mixture.loss
-    (own,) = np.nonzero(FAINTEST * stakes > layout.resolution.tail)
+    per_error = FAINTEST * layout.weights[row] * sd / root_t / layout.mixture.loss / layout.resolution.tail
+    (own,) = np.nonzero(np.abs(stop - go) * per_error > 1)
     # The one row of a constant panel stands for all of it.
     low, high, first, last = rows.panels[panel[own]].T
     level = first == last
     across = np.linspace(np.sqrt(low[level]), np.sqrt(high[level]), ROWS_ACROSS, axis=1).ravel() ** 2
     s, own = np.append(rows.s[row[own]], across), np.append(own, own[level].repeat(ROWS_ACROSS))
     place = k[own] + 1j * np.sqrt(s + (mean * root_t)[own] ** 2)
-    return Doubts(place, np.log(gain[own] / loss[own]), np.log(go[own] / (remaining * loss)[own]), sd[own])
+    bar, slack = np.log(go[own] / (remaining * loss)[own]), SLACK + 1 / (go * per_error)[own]
+    return Doubts(place, np.log(gain[own] / loss[own]), bar, slack, sd[own])
 
 
 def corrected(layout: Layout, marks: Marks, gaps: Any, probes: Probes, futures: Array) -> Marks:
     """`gaps` has the places at which each starts, and those at which it ends."""
     if not (found := list(probes.in_doubt(futures, gaps[1]))):
         return marks
-    place, log_odds, bar, sd = map(np.concatenate, zip(*found, strict=True))
+    place, log_odds, bar, slack, sd = map(np.concatenate, zip(*found, strict=True))
     gap = gaps[1].searchsorted(place)
     (inside,) = np.nonzero(gaps[0].searchsorted(place) > gap)
-    place, log_odds, bar, sd, gap = (own[inside] for own in (place, log_odds, bar, sd, gap))
+    place, log_odds, bar, slack, sd, gap = (own[inside] for own in (place, log_odds, bar, slack, sd, gap))
     length = 2 * (np.append(marks.place, place).imag.max() + layout.reference.sds[-1])
 
     def end_to_end(place: Any) -> Any:
         return place.real * length + place.imag
 
-    at, goes_on = end_to_end(place), np.sign(log_odds - bar)
+    at, goes_on, margin = end_to_end(place), np.sign(log_odds - bar), np.abs(log_odds - bar) + 100 * NOISE
     for _ in range(MOST_ROUNDS):
         knots, is_shown = end_to_end(marks.place), marks.noise < ESTIMATED
-        errors = goes_on * (np.interp(at, knots, marks.bar) - log_odds)
-        (wrong,) = np.nonzero(errors > 100 * NOISE)
+        beyond = goes_on * (np.interp(at, knots, marks.bar) - bar)
+        errors = beyond - np.minimum(slack, margin)
+        (wrong,) = np.nonzero(errors > 0)
         if not len(wrong):
             break
-        # Where an estimate fails, the others of its gap are not trusted among the probes.
-        failed = np.isin(gap, gap[wrong])
+        # Where an estimate gives a wrong action, the others of its gap are not trusted among the probes.
+        failed = np.isin(gap, gap[beyond > margin])
         starts, ends = (np.sort((at + side * sd)[failed]) for side in (-1, 1))
         kept = marks.some(is_shown | (starts.searchsorted(knots) == ends.searchsorted(knots)))
         stretch = knots[is_shown].searchsorted(at[wrong]) + gap[wrong]
