@@ -31,7 +31,7 @@ def gaussian_endings(information: Floats, cutoffs: ArrayLike, alpha: Floats) -> 
     stopped, shipped = np.zeros((2, len(alpha), len(sds)))
     for look, (low, high, sd) in enumerate(zip(lows, highs, sds, strict=True)):
         logs = np.outer(alpha, x) + np.log(masses + 1e-300)
-        paths = np.exp(logs - logs.max(axis=1, keepdims=True))
+        paths = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -300))  # underflow is slow
         centres = (x + sd**2 * alpha[:, None]) / sd
         ends = np.array([low / sd - centres, centres - high / sd])
         chances, in_doubt = 1.0 * (ends > 0), np.abs(ends) < FARTHEST

@@ -48,20 +48,24 @@ class BandBackward(LineBackward):
         tops[waiting] = self.walk.farthest(1, tops)[waiting]
         return tops
 
-    def _shipping(self, k: int, go: Terms) -> Terms:
-        """The losses and futures of the choice between a batch and shipping."""
-        _, future = go
-        xp = self.arithmetic.xp
-        return self._top.losses(slice(k, k + 1)), xp.concat([xp.zeros_like(future), future], axis=1)
+    def losses(self, k: int) -> tuple[Terms, Terms]:
+        """Those of the choice between a batch and shipping, where there is one, stand as `stop`."""
+        stop, batch = super().losses(k)
+        return (self._top.losses(slice(k, k + 1)),) if k in self._choices else stop, batch
+
+    def _shipping(self, stop: Terms, go: Terms) -> Terms:
+        """That choice's losses and futures."""
+        (_, future), xp = go, self.arithmetic.xp
+        return *stop, xp.concat([xp.zeros_like(future), future], axis=1)
 
     def crossing(self, k: int, stop: Terms, go: Terms) -> Ends:
         foot = super().crossing(k, stop, go)
-        return (foot, self._top.crossings(k, *self._shipping(k, go))) if k in self._choices else (foot,)
+        return (foot, self._top.crossings(k, *self._shipping(stop, go))) if k in self._choices else (foot,)
 
     def pull(self, k: int, crossing: Ends, stop: Terms, go: Terms) -> Terms:
         (foot, *top), (losses, future) = crossing, go
         if top:
-            onward = self._top.best(k, (*top, *self._shipping(k, go)), self._sizes[k])[None, ...]
+            onward = self._top.best(k, (*top, *self._shipping(stop, go)), self._sizes[k])[None, ...]
             future = self.arithmetic.xp.concat([onward, onward - future], axis=1)
         return super().pull(k, foot, stop, (losses, future))
 

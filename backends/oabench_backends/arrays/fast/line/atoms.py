@@ -24,6 +24,7 @@ from oabench_backends.model.priors import Points
 from oabench_backends.numerics.types import Array, Floats
 
 LARGEST_EXPONENT = 300.0  # a loss so far above its value at u = 0 only says which action is the worse
+LEAST_EXPONENT = -500.0  # NumPy takes four times as long over one that underflows
 RUN, STEEPEST_RUN = 32, 100.0  # the most nodes in a run, and the most that an exponent changes along it
 
 
@@ -139,7 +140,7 @@ def _sum_atoms(
         u = starts[lines, :, :, None] + spacings[lines, None, None, None] * arithmetic.arange(width)
         for g, atoms in enumerate(sides):
             exponents = logs[lines, atoms, None, None] + slopes[atoms, None, None] * u[:, None, g, :, :]
-            terms = xp.exp(xp.minimum(exponents, LARGEST_EXPONENT))
+            terms = xp.exp(xp.minimum(xp.maximum(exponents, LEAST_EXPONENT), LARGEST_EXPONENT))
             sums = xp.sum(terms, axis=1) if terms.shape[1] > 1 else terms[:, 0, ...]
             out[rows, g, :, :width] = sums * weights[lines, g, :, None]
 
