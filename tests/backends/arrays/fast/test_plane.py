@@ -298,6 +298,14 @@ def test_the_first_mesh_follows_a_slanting_boundary_through_small_batches(atoms,
     assert first == pytest.approx(second, abs=within)
 
 
+def test_a_rule_cuts_no_sliver_out_where_its_boundary_runs_just_below_the_edge():
+    prior = oa.Atoms([(-3.22982, 1, 0.00806), (0.60608, 1, 0.0511), (-0.41357, 0.14521, 0.94084)])
+    found = oa.solve(oa.Problem(batches=14, packets=2, prior=prior, first_batch="forced"))
+    x = -np.sqrt(np.array([1.5, 1.58, 1.62, 1.66]) / 14)
+    value = found.value(1, x, 1e-9)
+    assert list(found.rule.continues(1, x, 1e-9)) == list(value.go < value.stop) == [False, True, True, True]
+
+
 def striped(stripes, batches, calls=None):
     """The steps of a regret with two packets a batch, whose rule jumps many times in s."""
 

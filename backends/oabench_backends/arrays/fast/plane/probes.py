@@ -14,12 +14,13 @@ from oabench_backends.arrays.fast.plane.bands import Bands, Layout
 from oabench_backends.arrays.fast.plane.losses import Losses
 from oabench_backends.arrays.fast.plane.marks import ESTIMATED, FAINTEST, NOISE, Marks
 from oabench_backends.arrays.fast.plane.rows import LAST, LOW, bounds
-from oabench_backends.numerics.types import Array, Floats, Indices
+from oabench_backends.numerics.types import Array, Flags, Floats, Indices
 
 SPACING = 0.5  # in standard deviations
 MOST_PROBES = 256  # on a row, as those of all stages are kept
 ROWS_ACROSS = 12  # that are probed in a constant panel
 SLACK = 0.03  # in a bound, which is about the error of a good estimate
+BETWEEN = np.linspace(-1, 1, 16)  # states around a probe at s = 0, in its spacings
 MOST_ROUNDS = 12  # each halves the stretches that are still wrong
 
 
@@ -31,6 +32,15 @@ class Doubts(NamedTuple):
     bar: Floats  # their own
     slack: Floats  # that its error calls for
     sd: Floats
+    edge_spacing: Floats  # in √q, to the next probes, if s is 0; and otherwise 0
+    side: Floats  # the sign of x
+
+    @classmethod
+    def joined(cls, *parts: "Doubts") -> "Doubts":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def some(self, own: Indices | Flags) -> "Doubts":
+        return Doubts(*(part[own] for part in self))
 
 
 class Probes:
@@ -57,8 +67,8 @@ class Probes:
         for block in dict.fromkeys(self.losses.blocks(bands)):
             (band, row, node), gain, loss = self._uncertain(bands, block)
             future = futures[self.starts[own[band]] + row * bands.size[band] + node]
-            mean = bands.low[band] + node * bands.spacing[band]
-            yield _that_matter(layout, bands.top[band] + row, mean, gain, loss, future)
+            row, spacing = bands.top[band] + row, bands.spacing[band]
+            yield _that_matter(layout, row, bands.low[band] + node * spacing, spacing, gain, loss, future)
 
     def _uncertain(self, bands: Bands, block: range) -> tuple[Indices, Floats, Floats]:
         """The band, row and node of those where neither action is certain; and g₁ and g₂ there."""
@@ -77,7 +87,7 @@ class Probes:
 
 
 def _that_matter(
-    layout: Layout, row: Indices, mean: Floats, gain: Floats, loss: Floats, future: Floats
+    layout: Layout, row: Indices, mean: Floats, spacing: Floats, gain: Floats, loss: Floats, future: Floats
 ) -> Doubts:
     k, rows = layout.stage[row], layout.mesh.rows
     panel = rows.panels[:, LAST].searchsorted(row)
@@ -92,17 +102,39 @@ def _that_matter(
     s, own = np.append(rows.s[row[own]], across), np.append(own, own[level].repeat(ROWS_ACROSS))
     place = k[own] + 1j * np.sqrt(s + (mean * root_t)[own] ** 2)
     bar, slack = np.log(go[own] / (remaining * loss)[own]), SLACK + 1 / (go * per_error)[own]
-    return Doubts(place, np.log(gain[own] / loss[own]), bar, slack, sd[own])
+    edge_spacing = (spacing * root_t)[own] * (s == 0)
+    return Doubts(
+        place, np.log(gain[own] / loss[own]), bar, slack, sd[own], edge_spacing, np.copysign(1, mean[own])
+    )
+
+
+def _along_the_edge(layout: Layout, probes: Doubts, ends: Any) -> Doubts:
+    """States at s = 0 around these probes, within their gaps' `ends`, which share their actions.
+
+    Where the boundary runs just below s = 0, an estimate could cut a sliver out between two probes.
+    """
+    places = probes.place[:, None] + 1j * probes.edge_spacing[:, None] * BETWEEN
+    inside = (ends[0, :, None] < places) & (places < ends[1, :, None])
+    near, place = probes.some(inside.nonzero()[0]), places[inside]
+    k, root = place.real.astype(np.intp), place.imag
+    t = layout.elapsed[k]
+    log_odds = layout.mixture.log_odds(t, layout.used[k], root**2, near.side * root * np.sqrt(t))
+    bar = log_odds - (near.log_odds - near.bar).clip(-SLACK, SLACK)
+    near = near._replace(place=place, log_odds=log_odds, bar=bar, slack=np.full(len(k), np.inf))
+    return near.some((log_odds < 0) & (log_odds > -np.log(layout.schedule.batches_left[k])))
 
 
 def corrected(layout: Layout, marks: Marks, gaps: Any, probes: Probes, futures: Array) -> Marks:
     """`gaps` has the places at which each starts, and those at which it ends."""
     if not (found := list(probes.in_doubt(futures, gaps[1]))):
         return marks
-    place, log_odds, bar, slack, sd = map(np.concatenate, zip(*found, strict=True))
-    gap = gaps[1].searchsorted(place)
-    (inside,) = np.nonzero(gaps[0].searchsorted(place) > gap)
-    place, log_odds, bar, slack, sd, gap = (own[inside] for own in (place, log_odds, bar, slack, sd, gap))
+    doubts = Doubts.joined(*found)
+    doubts = doubts.some(gaps[0].searchsorted(doubts.place) > gaps[1].searchsorted(doubts.place))
+    if doubts.edge_spacing.any():
+        edge = doubts.some(doubts.edge_spacing > 0)
+        ends = gaps[:, gaps[1].searchsorted(edge.place)]
+        doubts = Doubts.joined(doubts, _along_the_edge(layout, edge, ends))
+    (place, log_odds, bar, slack, sd, *_), gap = doubts, gaps[1].searchsorted(doubts.place)
     length = 2 * (np.append(marks.place, place).imag.max() + layout.reference.sds[-1])
 
     def end_to_end(place: Any) -> Any:
