@@ -32,7 +32,8 @@ class Response:
     """The Bayes rule for `prior`, and the risks of never trying the challenger and of trying it."""
 
     prior: Prior
-    foreground: Prior  # as it was before a background joined it
+    foreground: Prior  # as it was before the background joined it
+    background: tuple[Background, float] | None
     boundaries: Sequence[Boundary]
     stop: float
     go: float
@@ -83,7 +84,9 @@ class Oracle:
         if self.shrinking is not None:
             boundaries = shrunk(boundaries, schedule, self.shrinking)
         go = float(go - prior.weights @ self.unavoidable(prior.alpha))
-        return Response(prior, foreground, boundaries, float(stop), go, error, self.shrinking)
+        return Response(
+            prior, foreground, self.background, boundaries, float(stop), go, error, self.shrinking
+        )
 
     def criterion(self, boundaries: Sequence[Boundary], alpha: Floats, beta: Floats) -> tuple[Floats, float]:
         """At each point, and the error."""

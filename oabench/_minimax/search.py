@@ -103,9 +103,11 @@ def _simple_rules(largest: Bracket, found: Guess) -> Iterator[Candidate]:
     yield largest.rule
 
     # Shrinking tilts the criterion a little, so the atoms are levelled again.
+    plain = largest.rule.response or oracle.best_response(found.prior)
     cost = SHRINKING_SHARE * min(tolerance, ROUGH_WIDTH * largest.lower)
-    table = shrinking(oracle.schedule, found.prior, oracle.best_response(found.prior).boundaries, cost)
-    yield equalised(evolve(oracle, shrinking=table), region, found, tolerance)[1]
+    table = shrinking(oracle.schedule, plain.prior, plain.boundaries, cost)
+    start = found if plain.background is None else Guess(plain.foreground, largest.rule.skip)
+    yield equalised(evolve(oracle, background=plain.background, shrinking=table), region, start, tolerance)[1]
 
     if oracle.schedule.packets[0] == 1:  # which has no t statistic
         return

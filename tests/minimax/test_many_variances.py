@@ -132,6 +132,13 @@ def test_thresholds_that_the_worst_prior_seldom_meets_are_shrunk_the_more():
     assert game.lower == pytest.approx(0.4356851, abs=1e-6)
 
 
+def test_a_rule_is_shrunk_with_the_light_atoms_that_huge_effects_call_for():
+    game = oa.minimax(game_of([8] * 20, alpha=(-17.89, 7.64), beta=(0.414, 1)))
+    assert game.shrinking
+    assert_brackets(game, 0.8037843, 2e-7)
+    assert_can_be_rebuilt(game)
+
+
 @pytest.mark.parametrize("packets", [[30] * 3, [5, 12, 30, 74], [20] * 12, [5] * 80])
 def test_shrinking_costs_about_what_it_is_allowed(packets):
     stated = game_of(packets, "avoidable", beta=1)
