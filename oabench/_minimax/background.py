@@ -12,9 +12,9 @@ from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Floats
 
 FIRST_RUNG, LONGEST_RUNG = 0.2, 1.4  # in log β
-OUTWEIGHING = (
-    30  # times the background's share: far more than the barrier gives to an atom that is not needed
-)
+# These two are times the background's share.
+OUTWEIGHING = 30  # far more than the barrier gives to an atom that is not needed
+EFFECTS_SHARE = 0.25
 MOST_SHARE = 0.01
 REACH = 10  # standard errors of the first look
 
@@ -26,6 +26,7 @@ class Background:
     model: Prior
     scales: Floats
     anchor: Prior | None = None  # on the model's variance, for those of a prior
+    effects: Prior | None = None  # of every size, on the model's variance alone
 
     @classmethod
     def of_effects(cls, schedule: Schedule, region: Region, rung: float = 1.0) -> Self:
@@ -38,13 +39,13 @@ class Background:
         return cls(Prior(alpha, np.full(len(alpha), variance), weights / weights.sum()), np.ones(1))
 
     @classmethod
-    def of_variances(cls, model: Prior, least_variance: float, anchor: Prior) -> Self:
+    def of_variances(cls, model: Prior, least_variance: float, anchor: Prior, effects: Prior) -> Self:
         """Rungs lengthen downwards, as the regret falls with √β and leaves room for a cruder rule."""
         depths, rung, span = [0.0], FIRST_RUNG, math.log(model.beta[0] / least_variance)
         while depths[-1] < span:
             depths.append(min(depths[-1] + rung, span))
             rung = min(2 * rung, LONGEST_RUNG)
-        return cls(model, np.exp(-np.array(depths[1:])), anchor)
+        return cls(model, np.exp(-np.array(depths[1:])), anchor, effects)
 
     def joined(self, prior: Prior, share: float) -> Prior:
         """Each smaller variance of `prior` gets a copy too, of the anchor.
@@ -53,6 +54,8 @@ class Background:
         """
         model, ratios = self.model, np.unique(prior.beta) / self.model.beta[0]
         joined = prior.mixed(Prior.mean_of([model.scaled(scale) for scale in self.scales]), share)
+        if self.effects:
+            joined = joined.mixed(self.effects, EFFECTS_SHARE * share)
         if self.anchor:
             for ratio in ratios[ratios < 1 - 1e-9]:
                 joined = joined.mixed(self.anchor.scaled(ratio), min(OUTWEIGHING * share, MOST_SHARE))

@@ -30,6 +30,10 @@ class Candidate:
     boundaries: Sequence[Boundary]
     response: Response | None = None
 
+    def with_skipping(self, alpha: Floats, trying: Floats) -> Floats:
+        """The criterion, from that of `trying` the challenger."""
+        return self.skip * np.maximum(alpha, 0) + (1 - self.skip) * trying
+
 
 class Bracket:
     """It starts from what can be done without looking at the data, so it holds at every moment."""
@@ -58,8 +62,7 @@ class Bracket:
             scan = math.isinf(tolerance)
             oracle = self.oracle.at(SCAN_TOLERANCE * scale if scan else tolerance, checked=not scan)
             values, error = oracle.criterion(rule.boundaries, alpha, beta)
-            mixed = rule.skip * np.maximum(alpha, 0) + (1 - rule.skip) * values
-            return mixed, SCAN_ERROR * scale if scan else error
+            return rule.with_skipping(alpha, values), SCAN_ERROR * scale if scan else error
 
         worst = worst_case(criterion, self.region, UPPER_SHARE * width, self.lower)
         self.region = worst.region

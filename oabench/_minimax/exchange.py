@@ -13,17 +13,17 @@ from attrs import evolve, frozen
 from oabench._minimax.background import Background
 from oabench._minimax.bracket import LIGHT, LOWER_SHARE, UPPER_SHARE, Bracket, Candidate
 from oabench._minimax.curvature import Curvature
-from oabench._minimax.iterate import NEIGHBOURHOOD, SAME_PLACE, Strategies, peak_widths
+from oabench._minimax.iterate import Strategies
+from oabench._minimax.new_atoms import with_new_atoms
 from oabench._minimax.newton import Newton
 from oabench._minimax.oracle import Oracle
 from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
-from oabench._minimax.worst_case import WorstCase
 
 MOST_ROUNDS = 60
 PATIENCE = 10  # rounds, to halve the gap
-NARROWING = 100  # of the bracket, that a round aims at
-FIRST_WEIGHT = 0.001  # of a new atom, times its peak's relative excess
+# Light weights fall with the width that is aimed at. A longer step lets too many peaks come back at once.
+NARROWING = 8
 
 
 @frozen(eq=False)
@@ -49,7 +49,7 @@ def equalised(
 
 
 def exchange(bracket: Bracket, guess: Guess, width: float, background: Background | None = None) -> Guess:
-    """Narrows the bracket. The first round aims at `width`.
+    """Narrows the bracket. The first round aims at `width`, and later ones at less once no atom is missing.
 
     The `background` joins each prior, with as much weight as the round's width can spare.
     """
@@ -69,31 +69,13 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
             break
         if not loose and len(guess.prior) <= before_adding and gaps[-1] > gaps[-2] / 2:
             loose = len(guess.prior)  # the new atoms slid into old ones, and their peaks came back
-        joined = _with_peaks(oracle, guess.prior, worst, bracket.lower + width / 2)
+        joined = with_new_atoms(oracle, guess.prior, rule, worst, bracket.lower + width / 2)
         before_adding = len(guess.prior) if len(joined) > len(guess.prior) else 0
         if before_adding:
             guess = evolve(guess, prior=joined)
-            width = max(least_width, min(width, gaps[-1] / NARROWING))
         elif width > least_width:
-            width = least_width
+            width = max(least_width, width / NARROWING)
         else:  # no atom is missing, so the passes were too rough
             oracle = evolve(oracle, checked=True)
             width = max(width / 2, least_width / 4)
     return guess
-
-
-def _with_peaks(oracle: Oracle, prior: Prior, worst: WorstCase, level: float) -> Prior:
-    """With an atom at each peak that has none, if its excess over `level` is 1% of the largest."""
-    region, excesses = worst.region, worst.heights - level
-    for alpha, beta, excess in zip(worst.alpha, worst.beta, excesses, strict=True):
-        places = region.places(np.append(prior.alpha, alpha), np.append(prior.beta, beta))
-        distances = (np.abs(places[:-1] - places[-1]) / peak_widths(oracle, region, places[-1])).max(axis=1)
-        if excess > max(excesses[0] / 100, 0) and distances.min() > SAME_PLACE:
-            # Beside an atom, a peak needs more weight to count. Taking it from there keeps the balance.
-            weights = np.append(prior.weights, FIRST_WEIGHT * excess / (level + excess))
-            nearest = distances.argmin()
-            if distances[nearest] < 2 * NEIGHBOURHOOD:
-                weights[-1] = min(weights[nearest] / 2, LIGHT)
-                weights[nearest] -= weights[-1]
-            prior = Prior(np.append(prior.alpha, alpha), np.append(prior.beta, beta), weights / weights.sum())
-    return prior

@@ -15,10 +15,11 @@ from oabench._minimax.bracket import LIGHT
 from oabench._minimax.oracle import Oracle, Response
 from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
-from oabench_backends.numerics.types import Floats
+from oabench_backends.numerics.types import Flags, Floats
 
 NEIGHBOURHOOD = 0.1  # where an atom's model is trusted, in widths of a peak
 SAME_PLACE = 0.01  # likewise: atoms or peaks so close are one
+HEAVY = 0.05  # the weight from which an atom belongs on a peak
 THIN_PACKETS = 3  # in the first batch, with which the density of s does not vanish at 0
 ROUGHEST = 1e-4  # the tolerance of L at any atom
 
@@ -119,7 +120,6 @@ class Iterate:
     rises: Floats  # that L promises within the neighbourhood
     scale: float  # about the most that L changes with a log weight or a move
     bayes_risk: float
-    gap: float  # between the highest L in any neighbourhood and the Bayes risk
     shift: Floats  # from the last iterate's rule to this one's, at the last one's atoms
 
     @classmethod
@@ -146,12 +146,20 @@ class Iterate:
         moves = (gradients / np.maximum(curvatures, least)).clip(*room)
         rises = (moves * (gradients - curvatures * moves / 2)).sum(axis=1)
         risk = float(min(weights @ trying[:, 0], np.inf if oracle.forced else weights @ skipping[:, 0]))
-        gap = float((mixed[:, 0] + rises).max() - risk)
         trying, skipping = trying[:, : 1 + axes], skipping[:, : 1 + axes]
         shift = last.shift_to(values[count:]) if last else np.zeros(trying.shape)
-        return cls(
-            strategies, stencil, response, trying, skipping, hessians, room, rises, scale, risk, gap, shift
-        )
+        return cls(strategies, stencil, response, trying, skipping, hessians, room, rises, scale, risk, shift)
+
+    def gap(self, loose: int | None) -> float:
+        """From the Bayes risk to the highest L at any atom, or around one that may move."""
+        heights = self.criterion(self.strategies.skip)[:, 0] + self.rises * self.movable(loose)
+        return float(heights.max() - self.bayes_risk)
+
+    def movable(self, loose: int | None) -> Flags:
+        """The heavy atoms, and the first `loose` ones."""
+        movable = self.strategies.weights > HEAVY
+        movable[:loose] = True
+        return movable
 
     def criterion(self, skip: float) -> Floats:
         """L and its gradient."""

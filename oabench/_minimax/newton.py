@@ -40,14 +40,14 @@ class Newton:
         now, radius, failures = self._iterate(start), 1.0, 0
         curvature = Curvature.guessed(now, curvature)
         for _ in range(MOST_STEPS):
-            if now.gap <= self.aim or radius * now.scale < self.aim:
+            if now.gap(self.loose) <= self.aim or radius * now.scale < self.aim:
                 break
             barrier = self.aim / (2 * len(now.trying))
             free = free_unknowns(now, barrier, self.loose)
             step = best_step(now, curvature, free, barrier, radius, may_skip=not self.oracle.forced)
             trial = self._iterate(now.moved(step.change, step.skip).within(self.region), now)
             gain = self._gain(now, trial, step, barrier)
-            if gain > 0 or trial.gap <= self.aim:
+            if gain > 0 or trial.gap(self.loose) <= self.aim:
                 if gain > step.gain / 2:
                     radius = min(max(radius, 3 * step.length), 1.0)
                 elif gain < step.gain / 10:

@@ -84,9 +84,8 @@ def _on_both_axes(bracket: Bracket) -> None:
         if bracket.closed:
             return
     width = max(bracket.tolerance, min((bracket.upper - bracket.lower) / 3, ROUGH_WIDTH * bracket.lower))
-    background = Background.of_variances(
-        found.prior, bracket.region.variances[0], _anchor(found.prior, largest)
-    )
+    anchor, effects = _anchor(found.prior, largest), _every_effect(largest).model
+    background = Background.of_variances(found.prior, bracket.region.variances[0], anchor, effects)
     exchange(bracket, Guess(found.prior, found.skip), width, background)
 
 

@@ -10,7 +10,7 @@ from attrs import frozen
 
 from oabench._minimax.box_solver import solve_in_box
 from oabench._minimax.curvature import Curvature
-from oabench._minimax.iterate import Iterate
+from oabench._minimax.iterate import HEAVY, Iterate
 from oabench_backends.numerics.types import Flags, Floats
 
 # The trust region at radius 1.
@@ -18,7 +18,6 @@ LONGEST_MOVE = 0.7
 LEAST_FACTOR, MOST_FACTOR = 0.01, 4.0  # by which a weight may change
 FIRST_GROWTH = 0.01  # the weight that a lighter atom may reach at once
 
-HEAVY = 0.05  # the weight from which an atom belongs on a peak
 IDLE = 0.9  # of the risk: an atom where the criterion is lower needs no exact weight
 
 
@@ -44,8 +43,8 @@ def free_unknowns(now: Iterate, barrier: float, loose: int | None) -> Flags:
     slack, barrier_slack = risk - criterion[:, :1], barrier / weights
     idle = (criterion[:, :1] < IDLE * risk) & (slack < 2 * barrier_slack)
     # A light atom is there to hold the criterion down. It stays while it does, or it would never return.
-    moves = weights > HEAVY
-    moves[:loose] |= (now.rises[:, None] > np.maximum(slack, barrier_slack))[:loose]
+    needed = (weights > HEAVY) | (now.rises[:, None] > np.maximum(slack, barrier_slack))
+    moves = needed & now.movable(loose)[:, None]
     pinned = np.abs(np.where(criterion[:, 1:] > 0, now.room[1], now.room[0])) < 1e-9
     free = np.concatenate([~idle, moves & ~pinned], axis=1)
     free[weights.argmax(), 0] = False
@@ -95,7 +94,9 @@ def _extents(now: Iterate) -> Floats:
     extents = np.empty((2, *now.trying.shape))
     extents[0], extents[1] = -LONGEST_MOVE, LONGEST_MOVE
     extents[0, :, 0] = math.log(LEAST_FACTOR)
-    extents[1, :, 0] = np.log(np.maximum(MOST_FACTOR, FIRST_GROWTH / now.strategies.weights))
+    # On the full state a light atom has states to itself, so its model holds for small factors only.
+    at_once = FIRST_GROWTH if now.stencil.axes == 1 else 0.0
+    extents[1, :, 0] = np.log(np.maximum(MOST_FACTOR, at_once / now.strategies.weights))
     return extents
 
 
