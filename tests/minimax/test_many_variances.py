@@ -175,6 +175,14 @@ def test_a_first_batch_of_two_packets():
 
 
 @slow
+def test_the_flanks_of_narrow_peaks_at_the_least_variance_are_held_down():
+    game = oa.minimax(game_of([2, 5, 12, 28, 67, 156, 367], "avoidable", beta=(0.0014, 1)))
+    assert_brackets(game, 0.4311506, 1e-6)
+    alpha, beta = -np.geomspace(2, 150, 1500), np.geomspace(0.0014, 0.1, 5)[:, None]
+    assert criterion_of(game.rule, alpha, beta, 1e-4).max() <= game.upper + 1e-4
+
+
+@slow
 def test_a_peak_that_comes_back_when_its_atom_slides_away_is_held_down():
     ranges = oa.Parameters(alpha=(-9.4, 16.76), beta=(0.011, 1))
     game = oa.minimax(oa.Problem(packets=[110, 1218, 13501, 149575], parameters=ranges, first_batch="forced"))
