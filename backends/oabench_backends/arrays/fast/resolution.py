@@ -36,6 +36,7 @@ class Resolution:
     fineness: float
     tail: float
     refinement: int = 0  # how many coarser ones came before
+    loss: float = 1.0
 
     @classmethod
     def first(cls, tolerance: float, stages: int, loss: float) -> "Resolution":
@@ -43,10 +44,10 @@ class Resolution:
         fineness = min(max(-FINENESS_PER_DIGIT * math.log10(tolerance), COARSEST), FINEST_FIRST)
         fineness *= FEW_STAGES_FINER if stages <= FEW_STAGES else 1
         # The floor is then an eighth of the tolerance. Thresholds need tails even where losses are tiny.
-        return cls(fineness, max(min(tolerance / (50 * stages * loss), 1e-6), 1e-18))
+        return cls(fineness, max(min(tolerance / (50 * stages * loss), 1e-6), 1e-18), 0, loss)
 
     def finer(self) -> "Resolution":
-        return Resolution(self.fineness * GROWTH, self.tail, self.refinement + 1)
+        return Resolution(self.fineness * GROWTH, self.tail, self.refinement + 1, self.loss)
 
     @property
     def reach(self) -> float:
