@@ -64,7 +64,7 @@ class Bracket:
             values, error = oracle.criterion(rule.boundaries, alpha, beta)
             return rule.with_skipping(alpha, values), SCAN_ERROR * scale if scan else error
 
-        worst = worst_case(criterion, self.region, UPPER_SHARE * width, self.lower)
+        worst = worst_case(criterion, self.region, UPPER_SHARE * width, (self.lower, self.upper))
         self.region = worst.region
         if worst.upper < self.upper:
             self.upper, self.rule = worst.upper, rule

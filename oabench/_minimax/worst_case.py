@@ -1,35 +1,24 @@
 """max L(α, β) over a region, for a smooth L that is cheap at many points at once.
 
-Branch and bound on Chebyshev interpolants. Boxes tile the region, and one call of L samples them all. On each
-box L is within a margin of its interpolant: the error of the samples, plus a multiple of the last two
-coefficients along each axis. A box is dropped once it cannot hold the maximum. Otherwise it contracts to the
-part that can, is halved if that gains little, and is sampled again.
+Branch and bound on `patches`. Boxes tile the region, and one call of L samples them all. A box is dropped
+once it cannot hold the maximum. Otherwise it contracts to the part that can, is cut as finely as its accuracy
+asks, and is sampled again. Boxes that need little accuracy go first, as what they find may drop the others.
 """
 
 import math
-from collections.abc import Callable
-from functools import cache, cached_property
-from typing import TypeAlias
 
 import numpy as np
 from attrs import frozen
-from numpy.polynomial.chebyshev import chebvander
 
+from oabench._minimax.patches import Criterion, Patches
 from oabench._minimax.region import Region
-from oabench_backends.numerics.types import Flags, Floats
-
-Criterion: TypeAlias = Callable[[Floats, Floats, float], tuple[Floats, float]]
-"""L at arrays of α and β, to a tolerance, and its error. The first call's tolerance is infinite."""
+from oabench_backends.numerics.types import Floats
 
 FIRST_SIZE = 0.8, 0.7  # of a box, in widths of a peak
-DEGREES = 8, 4  # low along β, where each node may cost a pass of its own
-NOISE_GAIN = sum(DEGREES)  # from noise in the samples to a margin: a tolerance must allow for it
-SAMPLES = 129, 17  # of an interpolant
-MOST_ROUNDS = 20  # each at least halves every box
-GAIN = 100  # in the accuracy of an interpolant, that one round can bring
+MOST_ROUNDS = 30
 MOST_WIDENINGS = 4
-SLIGHT = 1e-3  # of the maximum: beyond such an end the regret falls like a Gaussian tail
-RELATIVE_ERROR = 0.03  # of the excess over `target`
+SPREAD = 30  # of the tolerances that share a call
+RELATIVE_ERROR = 0.03  # of the excess over the least that the maximum can be
 
 
 @frozen(eq=False)
@@ -47,162 +36,48 @@ def worst_case(
     criterion: Criterion,
     region: Region,
     tolerance: float,
-    target: float = math.inf,
+    bracket: tuple[float, float] | None = None,
     first_size: tuple[float, float] = FIRST_SIZE,
 ) -> WorstCase:
-    """The maximum, to `tolerance`. One far above `target` is found only roughly."""
-    patches = Patches(criterion, region, region.cover(first_size), math.inf)
-    for _ in range(MOST_WIDENINGS):
-        if region.unbounded and not patches.die_out():
-            region = region.widened()
-            patches = Patches(criterion, region, region.cover(first_size), math.inf)
+    """The maximum, to `tolerance`. It is known not to lie below a `bracket`, and of no use above it."""
+    patches = _first_scan(criterion, region, first_size)
+    region = patches.region
     upper = math.inf if region.unbounded and not patches.die_out() else -math.inf
-    floor, peaks = -math.inf, []
+    floor, pending, peaks = -math.inf, [], []
     for rounds_left in reversed(range(MOST_ROUNDS)):
         floor = max(floor, float((patches.heights - patches.margins).max()))
-        needed = max(tolerance, RELATIVE_ERROR * (floor - target))
-        ceilings = patches.heights + patches.margins
-        accurate = patches.margins <= 1.5 * needed if patches.tolerance > needed else patches.resolved(needed)
-        passed_over = patches.rise_to_a_neighbour()
-        done = (ceilings <= floor) | accurate | (not rounds_left)
-        upper = max(upper, float(ceilings[done].max(initial=-math.inf)))
-        peaks.append(patches.peaks(done))
-        if (done | passed_over).all():
+        level, needed = floor, tolerance
+        if bracket:
+            level = max(floor, bracket[0])
+            needed = max(tolerance, RELATIVE_ERROR * (floor - bracket[0]), (floor - bracket[1]) / 2)
+        pending.append((patches, np.ones(len(patches.boxes), bool)))
+        waiting = []
+        for own, is_open in pending:
+            done = is_open & ((own.ceilings <= level) | own.accurate(needed) | (not rounds_left))
+            upper = max(upper, float(own.ceilings[done].max(initial=-math.inf)))
+            peaks.append(own.peaks(done))
+            if (is_open & ~done).any():
+                is_open &= ~(done | own.rise_to_a_neighbour())
+                waiting.append((own, is_open, own.next_tolerances(level, needed)))
+        loosest = max((tolerances[is_open].max(initial=0) for _, is_open, tolerances in waiting), default=0)
+        if not loosest:
             break
-        chosen = ~(done | passed_over)
-        boxes = patches.refined(chosen, floor)
-        # Accuracy is dear over a range of β, and wasted while the interpolants there are much rougher.
-        roughness = patches.truncations[chosen & (patches.slopes == 0), 1].max(initial=0)
-        patches = Patches(criterion, region, boxes, max(needed, roughness / GAIN))
+        boxes, finest = [], math.inf
+        for own, is_open, tolerances in waiting:
+            for i in np.flatnonzero(is_open & (tolerances >= loosest / SPREAD)):
+                boxes.append(own.refined(i, floor, tolerances[i]))
+                is_open[i], finest = False, min(finest, tolerances[i])
+        pending = [(own, is_open) for own, is_open, _ in waiting]
+        patches = Patches(criterion, region, np.concatenate(boxes), finest)
     found = np.concatenate(peaks)
     found = found[np.argsort(-found[:, 2])]
     return WorstCase(*region.points(found[:, :2]), found[:, 2], upper, region)
 
 
-class Patches:
-    """L on some boxes. Arrays run over boxes, then over v, then over u."""
-
-    def __init__(self, criterion: Criterion, region: Region, boxes: Floats, tolerance: float) -> None:
-        self.region, self.boxes, self.tolerance = region, boxes, tolerance
-        low, high = boxes.transpose(1, 0, 2)
-        self.rows = np.arange(len(boxes))
-        flat = (low[:, 1] == high[:, 1]).all()
-        across = _axis(DEGREES[0], SAMPLES[0])
-        down = _axis(0, 3) if flat else _axis(DEGREES[1], SAMPLES[1])
-        nodes = np.stack(np.broadcast_arrays(across.nodes, down.nodes[:, None]), axis=-1)
-        self.places = low[:, None, None] * (1 - nodes) + high[:, None, None] * nodes
-        # Neighbours share their edges.
-        distinct, copies = np.unique(self.places.view(complex), return_inverse=True)
-        values, self.error = criterion(*region.points(distinct.view(float).reshape(-1, 2)), tolerance)
-        self.values = values[copies].reshape(self.places.shape[:-1])
-        self.samples = down.to_samples @ self.values @ across.to_samples.T
-        self.ridges, u = _highest(self.samples)
-        self.heights, v = _highest(self.ridges)
-        self.tops = np.column_stack([u[self.rows, self.ridges.argmax(axis=1)], v])  # from 0 to 1 in each box
-        self.truncations = np.column_stack(
-            [across.truncation(self.values), down.truncation(self.values.transpose(0, 2, 1))]
-        )
-        self.margins = self.error + self.truncations.sum(axis=1)
-
-    def die_out(self) -> bool:
-        return bool(self.values[np.abs(self.places[..., 0]) == 1].max() <= SLIGHT * self.values.max())
-
-    def resolved(self, tolerance: float) -> Flags:
-        """Whether the interpolant is as good as was asked, or as noisy samples allow."""
-        result: Flags = self.truncations.max(axis=1) <= max(tolerance / 4, self.error)
-        return result
-
-    def peaks(self, chosen: Flags) -> Floats:
-        """Rows of u, v and height, for the tops that do not just lean on a neighbour."""
-        low, high = self.boxes.transpose(1, 0, 2)
-        least, most = self.region.box
-        leaning = ((self.tops == 0) & (low > least)) | ((self.tops == 1) & (high < most))
-        is_peak = ~(leaning & (low < high)).any(axis=1) | (self.heights == self.heights.max())
-        rows = np.column_stack([low + self.tops * (high - low), self.heights])
-        return rows.compress(chosen & is_peak, axis=0)
-
-    @cached_property
-    def slopes(self) -> Floats:
-        """1 where the ridge surely rises with β all the way, −1 where it surely falls, and otherwise 0."""
-        rises = np.diff(self.ridges) * (self.ridges.shape[1] - 1)
-        # A peak may hide between an edge and the next sample, so the slopes at the edges count too.
-        rises = np.hstack([rises, 1.5 * rises[:, [0, -1]] - 0.5 * rises[:, [1, -2]]])
-        # The first scan's error is a generous guess, and what matters of it shows in the last coefficients.
-        error = 2 * self.truncations.sum(axis=1) + self.error * math.isfinite(self.tolerance)
-        result: Floats = 1.0 * (rises.min(axis=1) > error) - (rises.max(axis=1) < -error)
-        return result
-
-    def rise_to_a_neighbour(self) -> Flags:
-        """Whether a box is highest on an edge that it shares with one at the next variances."""
-        slopes, (least, most) = self.slopes, self.region.box[:, 1]
-        inward = np.where(slopes > 0, self.boxes[:, 1, 1] < most, self.boxes[:, 0, 1] > least)
-        result: Flags = (slopes != 0) & inward & (self.heights < self.heights.max())
-        return result
-
-    def refined(self, chosen: Flags, floor: float) -> Floats:
-        """Smaller boxes that hold all that may exceed `floor` in the chosen ones."""
-        boxes = []
-        for i, slope in zip(self.rows[chosen], self.slopes[chosen], strict=True):
-            level = min(floor - self.margins[i], self.ridges[i].max())
-            samples = self.samples[i]
-            first, last = _span(self.ridges[i] >= level)
-            if slope:
-                first = last = last if slope > 0 else first
-            # A slanting ridge may peak between two rows, so each row's top counts.
-            rows = samples[first : last + 1]
-            across = _span((rows >= np.minimum(level, rows.max(axis=1, keepdims=True))).any(axis=0))
-            part = np.column_stack([across, (first, last)]) / (np.array(samples.shape[::-1]) - 1)
-            box = self.boxes[i, 0] * (1 - part) + self.boxes[i, 1] * part
-            axis = int(self.truncations[i].argmax())
-            if part[1, axis] - part[0, axis] > 0.5:
-                below, above = box.copy(), box.copy()
-                below[1, axis] = above[0, axis] = box[:, axis].mean()
-                boxes += [below, above]
-            else:
-                boxes.append(box)
-        return np.array(boxes)
-
-
-@frozen(eq=False)
-class Axis:
-    """Chebyshev nodes on [0, 1], and matrices that act on values there."""
-
-    nodes: Floats
-    to_samples: Floats
-    to_errors: Floats
-
-    def truncation(self, values: Floats) -> Floats:
-        result: Floats = np.abs(values @ self.to_errors.T).sum(axis=2).max(axis=1)
-        return result
-
-
-@cache
-def _axis(degree: int, samples: int) -> Axis:
-    nodes = np.sin(np.linspace(-1, 1, degree + 1) * math.pi / 2)
-    to_coefficients = np.linalg.inv(chebvander(nodes, degree))
-    to_samples = chebvander(np.linspace(-1, 1, samples), degree) @ to_coefficients
-    # A parabola through three samples misses by up to a sixteenth of their third difference.
-    to_miss = np.diff(to_samples, 3, axis=0)[samples // 2 : samples // 2 + 1] / 16
-    # Even across a jump, an interpolant is off by only about its degree times its last coefficients.
-    return Axis((nodes + 1) / 2, to_samples, np.vstack([degree * to_coefficients[-2:], 2 * to_miss]))
-
-
-def _highest(samples: Floats) -> tuple[Floats, Floats]:
-    """The maximum along the last axis and its place from 0 to 1, by a parabola through three samples."""
-    count = samples.shape[-1]
-    middle = np.clip(samples.argmax(axis=-1), 1, count - 2)
-    at = middle + count * np.arange(middle.size).reshape(middle.shape)
-    before = samples.take(at - 1)
-    centre = samples.take(at)
-    after = samples.take(at + 1)
-    slope = (after - before) / 2
-    curvature = after + before - 2 * centre
-    move = np.sign(slope)
-    np.divide(slope, -curvature, out=move, where=np.abs(slope) < -curvature)
-    return centre + move * (slope + curvature * move / 2), (middle + move) / (count - 1)
-
-
-def _span(contending: Flags) -> tuple[int, int]:
-    """From the sample before the first that contends to the one after the last."""
-    (where,) = contending.nonzero()
-    return max(int(where[0]) - 1, 0), min(int(where[-1]) + 1, len(contending) - 1)
+def _first_scan(criterion: Criterion, region: Region, size: tuple[float, float]) -> Patches:
+    patches = Patches(criterion, region, region.cover(size), math.inf)
+    for _ in range(MOST_WIDENINGS):
+        if region.unbounded and not patches.die_out():
+            region = region.widened()
+            patches = Patches(criterion, region, region.cover(size), math.inf)
+    return patches

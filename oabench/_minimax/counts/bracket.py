@@ -112,8 +112,8 @@ class CountBracket:
             return np.array(found.values), found.error or 0.0
 
         low, high = ((rate - self.baseline) / unit for rate in self.range)
-        lower = self.lower if self.found else math.inf
-        return worst_case(criterion, Region((low, high)), self.aim, lower).upper
+        bracket = (self.lower, math.inf) if self.found else None
+        return worst_case(criterion, Region((low, high)), self.aim, bracket).upper
 
     def _without_data(self) -> tuple[float, list[float], list[tuple[Floats, Floats]]]:
         """It is the minimax rule if all rates lie on one side of the baseline."""
