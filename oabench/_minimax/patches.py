@@ -114,7 +114,9 @@ class Patches:
         excess = 4 * self.truncations[i] / min(tolerance, self.margins[i])
         counts = np.ceil((part[1] - part[0]) * np.cbrt(excess)).clip(1, MOST_PARTS)
         shares = [np.linspace(*ends, int(count) + 1) for ends, count in zip(part.T, counts, strict=True)]
-        u, v = (low * (1 - own) + high * own for (low, high), own in zip(self.boxes[i].T, shares, strict=True))
+        u, v = (
+            low * (1 - own) + high * own for (low, high), own in zip(self.boxes[i].T, shares, strict=True)
+        )
         return np.array([[[a, c], [b, d]] for a, b in pairwise(u) for c, d in pairwise(v)])
 
 

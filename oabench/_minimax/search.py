@@ -18,6 +18,7 @@ from oabench._minimax.exchange import Guess, equalised, exchange
 from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
 from oabench._minimax.shrinking import shrinking
+from oabench._minimax.worst_case import RELATIVE_ERROR
 from oabench_backends.capabilities import Feature
 from oabench_backends.model.schedule import Schedule
 
@@ -112,8 +113,13 @@ def _simple_rules(largest: Bracket, found: Guess) -> Iterator[Candidate]:
         return
     sd, (low, high) = math.sqrt(variance), region.alpha_range
     effects = Region((low / sd, high / sd), unbounded=region.unbounded)
-    scale_free = Bracket(evolve(oracle, scale_free=True), effects, tolerance / sd)
-    _on_one_axis(scale_free, Guess(found.prior.scaled(1 / variance), found.skip))
+    scale_free = Bracket(evolve(oracle, scale_free=True), effects, ROUGH_WIDTH * largest.lower / sd)
+    start = Guess(found.prior.scaled(1 / variance), found.skip)
+    # It need only be accurate beside the gap that it leaves, which a first look shows.
+    for _ in range(2):
+        if not scale_free.closed:
+            start = _on_one_axis(scale_free, start, fine_width=math.inf)
+        scale_free.tolerance = max(tolerance / sd, RELATIVE_ERROR * (scale_free.lower - largest.lower / sd))
     yield scale_free.rule
 
 
