@@ -7,8 +7,8 @@ import numpy as np
 from attrs import evolve, frozen
 
 from oabench._bandits.comparison.batched import Chooser, simulated_regret
-from oabench._minimax.region import Region, is_scale_free
 from oabench._minimax.patches import NOISE_GAIN
+from oabench._minimax.region import Region, is_scale_free
 from oabench._minimax.worst_case import FIRST_SIZE, WorstCase, worst_case
 from oabench._problem.problem import Problem
 from oabench._solver.regret import regret
