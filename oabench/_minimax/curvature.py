@@ -10,10 +10,12 @@ from typing import Self
 import numpy as np
 from attrs import frozen
 
+from oabench._minimax.bracket import LIGHT
 from oabench._minimax.iterate import Iterate, negative
 from oabench_backends.numerics.types import Flags, Floats
 
 MOVE_SHARE = 0.3  # about how much a move of one width shifts the rule, beside a factor e in weight
+LIGHT_SHARE = 0.1  # likewise for a light atom's weight on the full state, where it has a say in few states
 
 
 @frozen(eq=False)
@@ -25,6 +27,8 @@ class Curvature:
         """A start that takes no pass. `earlier` is from a like game on the first of these atoms."""
         diagonal = np.full(now.trying.shape, -now.bayes_risk)
         diagonal[:, 1:] *= MOVE_SHARE * now.strategies.weights[:, None]
+        if now.stencil.axes > 1:
+            diagonal[now.strategies.weights < LIGHT, 0] *= LIGHT_SHARE
         matrix = np.diag(diagonal.ravel())
         if earlier:
             matrix[: len(earlier.matrix), : len(earlier.matrix)] = earlier.matrix

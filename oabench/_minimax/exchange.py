@@ -23,7 +23,7 @@ from oabench._minimax.region import Region
 MOST_ROUNDS = 60
 PATIENCE = 10  # rounds, to halve the gap
 # Light weights fall with the width that is aimed at. A longer step lets too many peaks come back at once.
-NARROWING = 8
+NARROWING = 25
 
 
 @frozen(eq=False)
