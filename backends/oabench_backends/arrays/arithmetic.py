@@ -11,6 +11,10 @@ from oabench_backends.numerics.types import Array, Floats
 
 WIDEST_TILE = 512  # a few rows of it stay in a CPU's nearest cache
 
+# Freeing one large array teaches glibc to keep so much memory. Otherwise each stage's arrays are mapped
+# afresh, which takes a sixth of a small solve. Its pages are never touched.
+np.empty(2**21)
+
 
 @frozen
 class Arithmetic:
