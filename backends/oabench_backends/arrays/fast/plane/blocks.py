@@ -2,7 +2,7 @@
 
 from oabench_backends.numerics.types import Indices
 
-CACHED = 2**16  # numbers that stay in a CPU's cache
+CACHED = 2**17  # numbers that stay in a CPU's cache
 
 
 def blocks(heights: Indices, widths: Indices, room: int) -> list[range]:

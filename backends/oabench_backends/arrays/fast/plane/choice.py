@@ -42,10 +42,7 @@ def weights_around(place: Floats) -> tuple[Indices, Floats]:
 
 
 @on_host
-def _lesser_arrays(remaining: float, stake: float, *arrays: Floats) -> None:
-    (gain, loss), future, table, out = arrays
-    stop = remaining * gain
-    go = stake * loss + np.maximum(future, 0)
+def _lesser_arrays(stop: Floats, go: Floats, table: Floats, out: Floats) -> None:
     row, _slot = found = table[..., SIGN].nonzero()
     sign, place = table[found].T[:BAR]
     nodes, weights = weights_around(place)
@@ -68,9 +65,11 @@ def _choose_arrays(
 ) -> None:
     _, _, losses, future, table, probes, out = arrays
     height, size = future.shape
-    losses, table = losses[band, :, :height, :size], table[top : top + height, ...]
-    crossing_arrays(arithmetic, remaining, stake, least, losses, future, table)
-    _lesser_arrays(arithmetic, remaining, stake, losses, future, table, out)
+    loss, table = losses[band, 1, :height, :size], table[top : top + height, ...]
+    stop = remaining * losses[band, 0, :height, :size]
+    go = stake * loss + arithmetic.xp.maximum(future, 0.0)
+    crossing_arrays(arithmetic, remaining, least, stop, go, loss, table)
+    _lesser_arrays(arithmetic, stop, go, table, out)
     probed = arithmetic.xp.reshape(future[:, ::stride], (-1,))
     probes[probe : probe + probed.shape[0]] = probed
 
