@@ -8,7 +8,7 @@ from attrs import evolve
 from oabench._decisions.control.game import WIDTH, control_game
 from oabench._errors import ToleranceError
 from oabench._minimax import BracketError, Game, minimax
-from oabench._minimax.background import REACH, Background
+from oabench._minimax.background import REACH, every_effect
 from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
 from oabench._minimax.sizes import best_sizes
@@ -47,7 +47,7 @@ def minimax_rule(problem: Problem) -> Rule:
 def _with_every_effect(atoms: Atoms, problem: Problem) -> Atoms:
     """A plan can spare far more weight for a background than a game's bracket can."""
     prior = Prior(*np.array(atoms.atoms, dtype=float).T)
-    light = Background.of_effects(problem.schedule, Region.of(problem, REACH), rung=0.5).model
+    light = every_effect(problem.schedule, Region.of(problem, REACH), rung=0.5)
     own, other = (float(part.weights @ np.abs(part.alpha)) for part in (prior, light))
     joined = prior.mixed(light, BACKGROUND * own / (other + BACKGROUND * own))
     return Atoms(np.column_stack([joined.alpha, joined.beta, joined.weights]).tolist())

@@ -16,6 +16,7 @@ from oabench_backends.numerics.types import Flags, Floats
 
 MOVE_SHARE = 0.3  # about how much a move of one width shifts the rule, beside a factor e in weight
 LIGHT_SHARE = 0.1  # likewise for a light atom's weight on the full state, where it has a say in few states
+PER_PACKET = 0.7  # more for a move in β, as all packets tell an atom from the others by its variance
 
 
 @frozen(eq=False)
@@ -23,25 +24,26 @@ class Curvature:
     matrix: Floats
 
     @classmethod
-    def guessed(cls, now: Iterate, earlier: "Curvature | None" = None) -> Self:
+    def guessed(cls, now: Iterate, packets: int, earlier: "Curvature | None" = None) -> Self:
         """A start that takes no pass. `earlier` is from a like game on the first of these atoms."""
         diagonal = np.full(now.trying.shape, -now.bayes_risk)
         diagonal[:, 1:] *= MOVE_SHARE * now.strategies.weights[:, None]
         if now.stencil.axes > 1:
             diagonal[now.strategies.weights < LIGHT, 0] *= LIGHT_SHARE
+            diagonal[:, 2] *= 1 + PER_PACKET * packets
         matrix = np.diag(diagonal.ravel())
         if earlier:
             matrix[: len(earlier.matrix), : len(earlier.matrix)] = earlier.matrix
         return cls(matrix)
 
     @classmethod
-    def measured(cls, now: Iterate, chosen: Flags, shifts: Floats) -> Self:
+    def measured(cls, now: Iterate, packets: int, chosen: Flags, shifts: Floats) -> Self:
         """From the shift for a unit change of each `chosen` unknown."""
         roots = np.sqrt(now.strategies.weights)[chosen.nonzero()[0]]
         block = shifts[:, chosen].T * roots[:, None] / roots
         # Of two entries that should be equal, the heavier atom's column has the clearer one.
         block = np.where(roots[:, None] < roots, block, block.T)
-        matrix = cls.guessed(now).matrix
+        matrix = cls.guessed(now, packets).matrix
         matrix[np.ix_(chosen.ravel(), chosen.ravel())] = negative((block + block.T) / 2)
         return cls(matrix)
 

@@ -49,11 +49,13 @@ def equalised(
 
 
 def exchange(bracket: Bracket, guess: Guess, width: float, background: Background | None = None) -> Guess:
-    """Narrows the bracket. The first round aims at `width`, and later ones at less once no atom is missing.
+    """The first round aims at a bracket of `width` at most, and later ones at less once no atom is missing.
 
     The `background` joins each prior, with as much weight as the round's width can spare.
     """
     oracle, least_width = bracket.oracle, min(width, bracket.tolerance)
+    narrowings = int(math.log(width / least_width, NARROWING))
+    width = least_width * NARROWING**narrowings
     gaps: list[float] = []
     loose, before_adding = None, 0
     for _ in range(MOST_ROUNDS):
@@ -73,8 +75,9 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
         before_adding = len(guess.prior) if len(joined) > len(guess.prior) else 0
         if before_adding:
             guess = evolve(guess, prior=joined)
-        elif width > least_width:
-            width = max(least_width, width / NARROWING)
+        elif narrowings:
+            narrowings -= 1
+            width = least_width * NARROWING**narrowings
         else:  # no atom is missing, so the passes were too rough
             oracle = evolve(oracle, checked=True)
             width = max(width / 2, least_width / 4)

@@ -38,7 +38,7 @@ class Newton:
     def solve(self, start: Strategies, curvature: Curvature | None = None) -> tuple[Iterate, Curvature]:
         """It also ends when steps no longer help. The `curvature` of a like problem saves passes."""
         now, radius, failures = self._iterate(start), 1.0, 0
-        curvature = Curvature.guessed(now, curvature)
+        curvature = Curvature.guessed(now, self._packets, curvature)
         for _ in range(MOST_STEPS):
             if now.gap(self.loose) <= self.aim or radius * now.scale < self.aim:
                 break
@@ -55,7 +55,7 @@ class Newton:
                 now, curvature, failures = trial, curvature.updated(now, step.change, trial.shift), 0
                 if merged := _merged(now):
                     now = self._iterate(merged)
-                    curvature = Curvature.guessed(now)
+                    curvature = Curvature.guessed(now, self._packets)
                 continue
             radius = min(radius, step.length) / 2
             failures = failures + 1
@@ -67,6 +67,10 @@ class Newton:
             else:
                 curvature = curvature.updated(now, step.change, trial.shift)
         return now, curvature
+
+    @property
+    def _packets(self) -> int:
+        return self.oracle.schedule.used[-1]
 
     def _iterate(self, strategies: Strategies, last: Iterate | None = None) -> Iterate:
         return Iterate.of(self.oracle, self.region, strategies, self.aim, last)
@@ -84,7 +88,7 @@ class Newton:
             return now.shift_to(values) / size
 
         shifts = np.array([shift(unknown) for unknown in np.flatnonzero(free).tolist()])
-        return Curvature.measured(now, free, shifts.reshape(-1, *free.shape))
+        return Curvature.measured(now, self._packets, free, shifts.reshape(-1, *free.shape))
 
     def _gain(self, now: Iterate, trial: Iterate, step: Step, barrier: float) -> float:
         """In the objective at the new p. One too small for the risks to show comes from their gradients."""

@@ -51,7 +51,7 @@ class Patches:
         self.truncations = np.column_stack(
             [across.truncation(self.values), down.truncation(self.values.transpose(0, 2, 1))]
         )
-        self.margins = self.error + self.truncations.sum(axis=1)
+        self.margins: Floats = self.error + self.truncations.sum(axis=1)
         self.ceilings = self.heights + self.margins
 
     def die_out(self) -> bool:
@@ -94,7 +94,7 @@ class Patches:
     def next_tolerances(self, floor: float, needed: float) -> Floats:
         """For each box: about enough to drop it, and no finer than its next interpolant can use."""
         roughness = self.truncations[:, 1] * (self.slopes == 0)
-        tolerances = np.maximum(np.maximum((floor - self.heights) / 3, roughness / GAIN), needed)
+        tolerances: Floats = np.maximum(np.maximum((floor - self.heights) / 3, roughness / GAIN), needed)
         # While a scan is better than its interpolant, another will do.
         tolerances[(self.truncations.sum(axis=1) > self.error) & math.isinf(self.tolerance)] = math.inf
         return tolerances
@@ -113,7 +113,7 @@ class Patches:
         # A truncation falls at least as the cube of the length, unless a cliff hides in the box.
         excess = 4 * self.truncations[i] / min(tolerance, self.margins[i])
         counts = np.ceil((part[1] - part[0]) * np.cbrt(excess)).clip(1, MOST_PARTS)
-        shares = [np.linspace(*ends, int(count) + 1) for ends, count in zip(part.T, counts, strict=True)]
+        shares = [np.linspace(start, end, int(n) + 1) for start, end, n in zip(*part, counts, strict=True)]
         u, v = (
             low * (1 - own) + high * own for (low, high), own in zip(self.boxes[i].T, shares, strict=True)
         )

@@ -1,6 +1,5 @@
 """Atoms as arrays, in invariant units: the one form that a prior takes inside the search."""
 
-from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -17,11 +16,6 @@ class Prior:
 
     def __len__(self) -> int:
         return len(self.weights)
-
-    @classmethod
-    def mean_of(cls, priors: Sequence["Prior"]) -> Self:
-        alpha, beta, weights = np.hstack([(prior.alpha, prior.beta, prior.weights) for prior in priors])
-        return cls(alpha, beta, weights / len(priors))
 
     def mixed(self, other: "Prior", share: float) -> "Prior":
         """With `other`, which takes that share of the weight."""

@@ -12,13 +12,12 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import evolve
 
-from oabench._minimax.background import Background
+from oabench._minimax.background import Background, Copies, every_effect
 from oabench._minimax.bracket import Bracket, Candidate
 from oabench._minimax.exchange import Guess, equalised, exchange
 from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
 from oabench._minimax.shrinking import shrinking
-from oabench._minimax.worst_case import RELATIVE_ERROR
 from oabench_backends.capabilities import Feature
 from oabench_backends.model.schedule import Schedule
 
@@ -85,8 +84,8 @@ def _on_both_axes(bracket: Bracket) -> None:
         if bracket.closed:
             return
     width = max(bracket.tolerance, min((bracket.upper - bracket.lower) / 3, ROUGH_WIDTH * bracket.lower))
-    anchor, effects = _anchor(found.prior, largest), _every_effect(largest).model
-    background = Background.of_variances(found.prior, bracket.region.variances[0], anchor, effects)
+    copies = Copies(found.prior, _anchor(found.prior, largest), bracket.region.variances[0])
+    background = evolve(_every_effect(largest), copies=copies)
     exchange(bracket, Guess(found.prior, found.skip), width, background)
 
 
@@ -113,13 +112,8 @@ def _simple_rules(largest: Bracket, found: Guess) -> Iterator[Candidate]:
         return
     sd, (low, high) = math.sqrt(variance), region.alpha_range
     effects = Region((low / sd, high / sd), unbounded=region.unbounded)
-    scale_free = Bracket(evolve(oracle, scale_free=True), effects, ROUGH_WIDTH * largest.lower / sd)
-    start = Guess(found.prior.scaled(1 / variance), found.skip)
-    # It need only be accurate beside the gap that it leaves, which a first look shows.
-    for _ in range(2):
-        if not scale_free.closed:
-            start = _on_one_axis(scale_free, start, fine_width=math.inf)
-        scale_free.tolerance = max(tolerance / sd, RELATIVE_ERROR * (scale_free.lower - largest.lower / sd))
+    scale_free = Bracket(evolve(oracle, scale_free=True), effects, tolerance / sd)
+    _on_one_axis(scale_free, Guess(found.prior.scaled(1 / variance), found.skip))
     yield scale_free.rule
 
 
@@ -152,7 +146,7 @@ def _dearest_scale(schedule: Schedule) -> float:
 
 
 def _every_effect(bracket: Bracket) -> Background:
-    return Background.of_effects(bracket.oracle.schedule, bracket.region)
+    return Background(every_effect(bracket.oracle.schedule, bracket.region))
 
 
 def _ordinary(bracket: Bracket) -> float:

@@ -64,7 +64,7 @@ def worst_case(
             break
         boxes, finest = [], math.inf
         for own, is_open, tolerances in waiting:
-            for i in np.flatnonzero(is_open & (tolerances >= loosest / SPREAD)):
+            for i in np.flatnonzero(is_open & (tolerances >= loosest / SPREAD)).tolist():
                 boxes.append(own.refined(i, floor, tolerances[i]))
                 is_open[i], finest = False, min(finest, tolerances[i])
         pending = [(own, is_open) for own, is_open, _ in waiting]

@@ -166,6 +166,14 @@ def test_a_steep_ramp_does_better_than_the_scale_free_rule():
     assert_upper_bound_holds(game, 1e-6)
 
 
+def test_little_harm_on_many_packets_moves_its_atom_just_inside_and_needs_no_other():
+    game = oa.minimax(game_of([104] * 44, alpha=(-0.66, 0.66), beta=(0.3, 1)))
+    assert_brackets(game, 0.2442676, 5e-7)
+    harm, gain = sorted(game.worst_prior)
+    assert 0.999 < harm.beta < gain.beta == 1
+    assert sum(atom.beta < 0.99 for atom in game.rule_prior) == 6  # the ladder's three copies
+
+
 @slow
 def test_a_first_batch_of_two_packets():
     game = oa.minimax(game_of([2, 5, 12, 28, 64], "avoidable", beta=(0.0105, 1)))

@@ -79,3 +79,40 @@ def test_an_unbounded_region_widens_until_the_function_dies_out():
 def test_effects_of_one_sign(effects, highest):
     found = worst_case(exactly(lambda alpha, _: 1 / np.abs(alpha)), Region(effects), 1e-9)
     assert (found.alpha[0], found.upper) == pytest.approx((highest, 1 / abs(highest)), abs=1e-8)
+
+
+def recorded(function, calls):
+    """Its error is half of the tolerance, and a scan's is 5e-3."""
+
+    def criterion(alpha, beta, tolerance):
+        calls.append((tolerance, alpha, beta))
+        return function(alpha, beta), min(tolerance / 2, 5e-3)
+
+    return criterion
+
+
+def cliff_and_plateau(alpha, beta):
+    """It is 1 at α = 30 whatever β is. A narrow peak of 0.99 takes several rounds to resolve."""
+    return np.maximum(alpha, 0) / 30 + 0.99 * bump(alpha, beta, -12, 0.02, 0.01)
+
+
+def test_a_plateau_waits_for_rough_boxes_and_is_not_cut_up():
+    calls = []
+    found = worst_case(recorded(cliff_and_plateau, calls), WIDE, 1e-7, (1, math.inf))
+    assert 1 <= found.upper <= 1 + 2e-7
+    ((alpha, beta),) = [points for tolerance, *points in calls if tolerance < 1e-6]
+    assert alpha.min() > 0
+    assert len(set(beta.round(12))) < 100
+    assert len(calls) > 2
+
+
+def test_a_maximum_far_above_the_bracket_is_only_scanned_for():
+    calls = []
+    found = worst_case(recorded(cliff_and_plateau, calls), WIDE, 1e-7, (0.9, 0.901))
+    assert 1 <= found.upper < 1.1
+    assert all(tolerance == math.inf for tolerance, *_ in calls)
+
+
+def test_a_bracket_that_is_too_high_does_not_raise_the_upper_bound():
+    found = worst_case(exactly(lambda alpha, beta: bump(alpha, beta, 2, 0.5, 1)), WIDE, 1e-6, (2, 3))
+    assert 1 <= found.upper < 1.1

@@ -277,6 +277,13 @@ RULES = backends(
         "the_first_mesh_follows_a_slanting_boundary_through_small_batches",
     ),
     (
+        "a mesh that sees only the narrowest tails",
+        "arrays/fast/plane/rule_mesh.py",
+        "self.reference.sds[[0, -1]]",
+        "self.reference.sds[[0, 0]]",
+        "the_second_mesh_resolves_a_thin_set",
+    ),
+    (
         "rows that inherit only much",
         "arrays/fast/plane/rule_mesh.py",
         "> counts[k + 1]",
@@ -499,7 +506,7 @@ LOOPS = library(
     ),
     (
         "a game's upper bound without its errors",
-        "_minimax/worst_case.py",
+        "_minimax/patches.py",
         "self.error + self.truncations.sum(axis=1)",
         "self.truncations.sum(axis=1)",
         "the_error_of_the_values_is_in_the_upper_bound",

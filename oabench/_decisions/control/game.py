@@ -9,7 +9,7 @@ import numpy as np
 from oabench._decisions.control.gaussian import gaussian_endings
 from oabench._decisions.control.stand_ins import padded, thinned
 from oabench._minimax import FIRST_REACH
-from oabench._minimax.background import Background
+from oabench._minimax.background import Background, every_effect
 from oabench._minimax.bracket import LOWER_SHARE, Bracket
 from oabench._minimax.exchange import Guess, exchange
 from oabench._minimax.game import Game, game_of
@@ -63,6 +63,6 @@ def _bracket(problem: Problem, width: float, weight: float) -> Bracket:
     solver = Solver.of(Settings(backend=backend, tolerance=width), problem.units)
     reach = FIRST_REACH / math.sqrt(schedule.information[1])
     region = Region((-reach, reach))
-    light = Background.of_effects(schedule, region), weight
+    light = Background(every_effect(schedule, region)), weight
     oracle = _Oracle(solver, schedule, forced=True, avoidable=True, scale_free=False, background=light)
     return Bracket(oracle, region, width)

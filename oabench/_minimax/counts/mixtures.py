@@ -15,7 +15,7 @@ from attrs import evolve, frozen
 from scipy.optimize import linprog
 
 from oabench._errors import ToleranceError
-from oabench._minimax.background import Background
+from oabench._minimax.background import every_effect
 from oabench._minimax.region import Region
 from oabench._minimax.search import TYPICAL
 from oabench._problem.settings import Solver
@@ -72,7 +72,7 @@ class Pool:
         low, high = math.asinh(least), math.asinh(most)
         sides = [np.linspace(a, b, 1 + math.ceil((b - a) / width)) for a, b in pairwise([low, 0, high])]
         self.panels = Panels(np.union1d(*sides), degree)
-        self.rungs = np.arcsinh(np.unique(Background.of_effects(schedule, Region((least, most))).model.alpha))
+        self.rungs = np.arcsinh(np.unique(every_effect(schedule, Region((least, most))).alpha))
         self.trials: dict[bytes | None, Trial] = {}
 
     def rates(self, places: Floats) -> Floats:

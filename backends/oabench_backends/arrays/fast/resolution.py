@@ -36,7 +36,7 @@ class Resolution:
     fineness: float
     tail: float
     refinement: int = 0  # how many coarser ones came before
-    loss: float = 1.0
+    loss: float = 1.0  # of an item, that the tail allows for
 
     @classmethod
     def first(cls, tolerance: float, stages: int, loss: float) -> "Resolution":

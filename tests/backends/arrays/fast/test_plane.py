@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from scipy import special
+from scipy import integrate, special, stats
 
 import oabench as oa
 import raw_packets
@@ -19,7 +19,7 @@ from oabench_backends.arrays.fast.plane import rule_mesh
 from oabench_backends.arrays.fast.plane.lattice import STENCIL, Lattice, moved
 from oabench_backends.arrays.fast.resolution import MOST_MEMORY, check_memory
 from oabench_backends.contract import Job
-from oabench_backends.model.boundaries import Function
+from oabench_backends.model.boundaries import Function, Shrunk
 from oabench_backends.model.priors import Points
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.stencils import lagrange
@@ -298,6 +298,21 @@ def test_the_first_mesh_follows_a_slanting_boundary_through_small_batches(atoms,
     assert first == pytest.approx(second, abs=within)
 
 
+def test_the_second_mesh_resolves_a_thin_set_that_only_the_widest_variance_reaches():
+    """Only with s below about 1e-8 does the rule stop at a mean that α = 8 can give."""
+    schedule, alpha = Schedule.of([2, 36]), np.array([8.0, 8.0])
+    rule = [Shrunk(-0.78, 1e-9, 0.7, schedule.elapsed[1])]
+    job = Job(schedule, Points(alpha, [0.084, 0.207], [1, 1]), 3e-7, rule)
+    _, second = islice(numba.backend().quadratures["fast"].forward(job), 2)
+
+    def stopping(root):
+        x = -0.78 * Shrunk.factor(np.array(root**2), 1e-9, 0.7)
+        return stats.halfnorm.pdf(root, scale=0.207**0.5) * stats.norm.cdf(x, 8 / 19, (0.207 / 19) ** 0.5)
+
+    truth, _ = integrate.quad(stopping, 0, 1e-2, points=[1e-7, 1e-6, 1e-5, 1e-4], epsabs=1e-13)
+    assert forward(second, schedule, alpha).astray[1, 1] == pytest.approx(truth, abs=3e-7 / 8)
+
+
 def test_a_rule_cuts_no_sliver_out_where_its_boundary_runs_just_below_the_edge():
     prior = oa.Atoms([(-3.22982, 1, 0.00806), (0.60608, 1, 0.0511), (-0.41357, 0.14521, 0.94084)])
     found = oa.solve(oa.Problem(batches=14, packets=2, prior=prior, first_batch="forced"))
@@ -395,4 +410,14 @@ def test_variances_that_hardly_differ_give_the_risk_of_equal_ones(packets, varia
         return oa.solve(oa.Problem(batches=4, packets=packets, prior=oa.Atoms(atoms)))
 
     near, equal = solved(float(variance)), solved(0.9)
+    assert abs(near.risk - equal.risk) <= near.error + equal.error
+
+
+@pytest.mark.parametrize("variance", [0.0016, 0.00161, 0.0123, 0.3])
+def test_variances_whose_likelihoods_round_to_the_same_give_the_risk_of_equal_ones(variance):
+    def solved(beta):
+        atoms = [(2, 1, 0.3), (-3, 1, 0.3), (-0.5, variance, 0.2), (0.3, beta, 0.2)]
+        return oa.solve(oa.Problem(batches=4, packets=5, prior=oa.Atoms(atoms)))
+
+    near, equal = solved(float(np.nextafter(variance, 1))), solved(variance)
     assert abs(near.risk - equal.risk) <= near.error + equal.error

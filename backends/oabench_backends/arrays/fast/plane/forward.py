@@ -165,14 +165,7 @@ class _Group:
         self.lattices = self._lattices(resolution, float(reference.sds[0]), *extent.windows(alpha))
         check_memory(100 * sum(lattice.size for lattice in self.lattices.values()))
         mesh = RuleMesh(
-            arithmetic,
-            schedule,
-            resolution,
-            reference,
-            jumps,
-            self.lattices,
-            (alpha.min(), alpha.max()),
-            resolution.loss,
+            arithmetic, schedule, resolution, reference, jumps, self.lattices, (alpha.min(), alpha.max())
         )
         self.runs, self.batch_runs, self._interpolation = mesh.runs, mesh.batch_runs, send(mesh.interpolation)
         batches, self._between, self._rough = self._batches(resolution, reference, mesh.rough)

@@ -13,6 +13,7 @@ from oabench_backends.host import kernels
 from oabench_backends.numerics.types import Array, Floats, Indices
 
 BIN = 1.0  # in log β, per 1/√packets
+ROUNDING = 4e-15
 NO_DOF = 1e-30  # keeps formulas at their limits after a single packet, when s is 0
 FAINTEST = -200.0  # the log of a number that is as good as 0, and still quick to work with
 # The columns of a law. A log likelihood, against the largest variance's, is linear in s and in its degrees
@@ -32,8 +33,11 @@ class Reference:
     def of(cls, variances: Floats, shares: Floats, packets: int) -> Self:
         """Many variances that all the packets cannot tell apart give their shares to the two at their ends.
 
-        A likelihood is log-convex in 1/β, so those two bound the ones between.
+        A likelihood is log-convex in 1/β, so those two bound the ones between. Any that differ only by
+        rounding count as one, as their likelihoods may come out equal.
         """
+        (starts,) = np.nonzero(np.append(True, variances[1:] > variances[:-1] * (1 + ROUNDING)))
+        variances, shares = variances[starts], np.add.reduceat(shares, starts)
         bins = np.floor(np.log(variances / variances[0]) * math.sqrt(packets) / BIN)
         ends = bounds(bins)
         kept = sorted({*ends[:-1].tolist(), *(ends[1:] - 1).tolist()})

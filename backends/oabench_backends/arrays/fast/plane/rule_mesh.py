@@ -55,12 +55,11 @@ class RuleMesh:
         jumps: Jumps,
         lattices: Mapping[int, Lattice],
         effects: tuple[float, float],
-        loss: float,
     ) -> None:
         self.arithmetic, self.schedule = arithmetic, schedule
         self.resolution, self.reference = resolution, reference
         self.jumps, self.lattices = jumps, lattices
-        self._tests = {k: self._test_functions(k, effects, loss) for k in lattices}
+        self._tests = {k: self._test_functions(k, effects) for k in lattices}
         self._known: dict[tuple[int, float, float], Weights] = {}
         self._held = 0
         self._sizes = np.array([0, *(lattice.size + 50 for lattice in lattices.values())])
@@ -76,17 +75,17 @@ class RuleMesh:
         self.interpolation = self._interpolation(fine, coarse)
         self.memory, self.weights = self._weights(fine)
 
-    def _test_functions(self, k: int, effects: tuple[float, float], loss: float) -> Floats:
+    def _test_functions(self, k: int, effects: tuple[float, float]) -> Floats:
         """A plateau over the effects with Gaussian sides, plain and with ripples.
 
-        It tilts as a wrong chance costs the effect, over the `loss` that tails allow for. The cuts of the
-        stages on either side leave edges as sharp as a batch's move, and so are the ripples. A small batch
-        leaves kinks too, so they shorten with each refinement.
+        It rises with the size of the mean, as a wrong chance costs the effects that can come there. The cuts
+        of the stages on either side leave edges as sharp as a batch's move, and so are the ripples. A small
+        batch leaves kinks too, so they shorten with each refinement.
         """
         schedule, lattice, mean = self.schedule, self.lattices[k], self.lattices[k].means()
         narrow, wide = self.reference.sds[[0, -1]] / math.sqrt(schedule.elapsed[k])
         beyond = np.logaddexp(0, (effects[0] - mean) / wide) + np.logaddexp(0, (mean - effects[1]) / wide)
-        tilt = 1 / np.sqrt(1 + loss**2 / (1 + wide**2 + mean**2))
+        tilt = 1 / np.sqrt(1 + self.resolution.loss**2 / (1 + wide**2 + mean**2))
         plateau = tilt * np.exp(-(beyond**2) / 2) * (lattice.spacing / narrow / 2.5)
         sharpness = math.sqrt(schedule.used[k] / min(schedule.packets[k - 1 : k + 1]))
         phase = mean / narrow * self.resolution.fineness * sharpness
