@@ -66,7 +66,7 @@ def worst_case(
         for own, is_open, tolerances in waiting:
             for i in np.flatnonzero(is_open & (tolerances >= loosest / SPREAD)).tolist():
                 boxes.append(own.refined(i, floor, tolerances[i]))
-                is_open[i], finest = False, min(finest, tolerances[i])
+                is_open[i], finest = False, min(finest, float(tolerances[i]))
         pending = [(own, is_open) for own, is_open, _ in waiting]
         patches = Patches(criterion, region, np.concatenate(boxes), finest)
     found = np.concatenate(peaks)

@@ -281,7 +281,7 @@ RULES = backends(
         "arrays/fast/plane/rule_mesh.py",
         "self.reference.sds[[0, -1]]",
         "self.reference.sds[[0, 0]]",
-        "the_second_mesh_resolves_a_thin_set",
+        "the_second_mesh_resolves_a_thin_set_that_only_the_widest_variance_reaches",
     ),
     (
         "rows that inherit only much",

@@ -69,9 +69,9 @@ def test_lopsided_panels_that_need_not_shrink_miss(monkeypatch):
 def test_two_meshes_agree_by_luck_on_a_kink_where_three_do_not(monkeypatch):
     prior = oa.Atoms([(1.3351, 0.4034, 0.1284), (-8.5398, 1, 0.8716)])
     rule = oa.solve(oa.Problem(packets=[26, 2, 70, 2, 10], prior=prior, first_batch="forced")).rule
-    guarded, truth = oa.profile(rule, -3.7223, 0.8122, tolerance=1e-5), 1.0458409
+    guarded, truth = oa.profile(rule, 2.024, 0.534, tolerance=1e-5), 0.0133336
     monkeypatch.setattr(regret, "FEW_KINKS", 0)
-    unguarded = oa.profile(rule, -3.7223, 0.8122, tolerance=1e-5)
+    unguarded = oa.profile(rule, 2.024, 0.534, tolerance=1e-5)
     assert abs(guarded.regret - truth) < guarded.error
     assert abs(unguarded.regret - truth) > unguarded.error
 
