@@ -15,7 +15,7 @@ from oabench._minimax.iterate import Iterate, negative
 from oabench_backends.numerics.types import Flags, Floats
 
 MOVE_SHARE = 0.3  # about how much a move of one width shifts the rule, beside a factor e in weight
-LIGHT_SHARE = 0.1  # likewise for a light atom's weight on the full state, where it has a say in few states
+LIGHT_SHARE = 0.3  # likewise for a light atom's weight on the full state, where it has a say in few states
 PER_PACKET = 0.7  # more for a move in β, as all packets tell an atom from the others by its variance
 
 
