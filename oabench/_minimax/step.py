@@ -9,6 +9,7 @@ import numpy as np
 from attrs import frozen
 
 from oabench._minimax.box_solver import solve_in_box
+from oabench._minimax.bracket import LIGHT
 from oabench._minimax.curvature import Curvature
 from oabench._minimax.iterate import HEAVY, Iterate
 from oabench_backends.numerics.types import Flags, Floats
@@ -19,6 +20,7 @@ LEAST_FACTOR, MOST_FACTOR = 0.01, 4.0  # by which a weight may change
 FIRST_GROWTH = 0.01  # the weight that a lighter atom may reach at once
 
 IDLE = 0.9  # of the risk: an atom where the criterion is lower needs no exact weight
+CENTRED = 0.3  # of the barrier's slack: nor does a light one on the full state with more
 
 
 @frozen(eq=False)
@@ -41,7 +43,8 @@ def free_unknowns(now: Iterate, barrier: float, loose: int | None) -> Flags:
     criterion = now.criterion(now.strategies.skip)
     risk = now.risk(now.strategies.skip)
     slack, barrier_slack = risk - criterion[:, :1], barrier / weights
-    idle = (criterion[:, :1] < IDLE * risk) & (slack < 2 * barrier_slack)
+    centred = (slack > CENTRED * barrier_slack) & (weights < LIGHT) & (now.stencil.axes > 1)
+    idle = ((criterion[:, :1] < IDLE * risk) | centred) & (slack < 2 * barrier_slack)
     # A light atom is there to hold the criterion down. It stays while it does, or it would never return.
     needed = (weights > HEAVY) | (now.rises[:, None] > np.maximum(slack, barrier_slack))
     moves = needed & now.movable(loose)[:, None]
