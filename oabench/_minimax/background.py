@@ -1,6 +1,7 @@
 """Light atoms that join a prior, so that its Bayes rule is sensible where the prior itself has no weight."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -36,19 +37,16 @@ class Copies(NamedTuple):
     anchor: Prior
     least_variance: float
 
-    def joined(self, joined: Prior, prior: Prior, share: float) -> Prior:
+    def weighed(self, prior: Prior, share: float) -> Iterator[tuple[Prior, float]]:
         """The ladder may cost the `share` of the value, and so may each anchor."""
         largest = self.model.beta[0]
-        ladder, own = (
-            _ladder(math.log(largest / self.least_variance)),
-            np.log(largest / np.unique(prior.beta)),
-        )
+        ladder = _ladder(math.log(largest / self.least_variance))
+        own = np.log(largest / np.unique(prior.beta))
         copies = [(self.model, depth, share / len(ladder)) for depth in ladder]
         for copy, depth, cost in copies + [(self.anchor, depth, share) for depth in own[own > 1e-9]]:
             # A copy costs at most its weight times what the prior's rule loses there, of second order.
             weight = cost / (LOSS * min(max(depth, FIRST_RUNG), 1) ** 2)
-            joined = joined.mixed(copy.scaled(math.exp(-depth)), min(weight, MOST_SHARE))
-        return joined
+            yield copy.scaled(math.exp(-depth)), min(weight, MOST_SHARE)
 
 
 def _ladder(deepest: float) -> list[float]:
@@ -67,4 +65,6 @@ class Background:
 
     def joined(self, prior: Prior, share: float) -> Prior:
         joined = prior.mixed(self.effects, share)
-        return self.copies.joined(joined, prior, share) if self.copies else joined
+        for copy, weight in self.copies.weighed(prior, share) if self.copies else ():
+            joined = joined.mixed(copy, weight)
+        return joined

@@ -91,10 +91,10 @@ class Patches:
         result: Flags = (slopes != 0) & inward & (self.heights < self.heights.max())
         return result
 
-    def next_tolerances(self, floor: float, needed: float) -> Floats:
-        """For each box: about enough to drop it, and no finer than its next interpolant can use."""
+    def next_tolerances(self, level: float, needed: float) -> Floats:
+        """For each box: about enough to show it below `level`, and no finer than an interpolant can use."""
         roughness = self.truncations[:, 1] * (self.slopes == 0)
-        tolerances: Floats = np.maximum(np.maximum((floor - self.heights) / 3, roughness / GAIN), needed)
+        tolerances: Floats = np.maximum(np.maximum((level - self.heights) / 3, roughness / GAIN), needed)
         # While a scan is better than its interpolant, another will do.
         tolerances[(self.truncations.sum(axis=1) > self.error) & math.isinf(self.tolerance)] = math.inf
         return tolerances

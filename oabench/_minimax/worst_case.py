@@ -6,13 +6,14 @@ asks, and is sampled again. Boxes that need little accuracy go first, as what th
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from attrs import frozen
 
 from oabench._minimax.patches import Criterion, Patches
 from oabench._minimax.region import Region
-from oabench_backends.numerics.types import Floats
+from oabench_backends.numerics.types import Flags, Floats
 
 FIRST_SIZE = 0.8, 0.7  # of a box, in widths of a peak
 MOST_ROUNDS = 30
@@ -30,6 +31,11 @@ class WorstCase:
     heights: Floats
     upper: float  # the maximum with its margin; infinite if L does not die out in an unbounded region
     region: Region  # as far as it was searched
+
+
+class _Pending(NamedTuple):
+    patches: Patches
+    is_open: Flags  # which of its boxes are neither settled nor refined
 
 
 def worst_case(
@@ -50,25 +56,15 @@ def worst_case(
         if bracket:
             level = max(floor, bracket[0])
             needed = max(tolerance, RELATIVE_ERROR * (floor - bracket[0]), (floor - bracket[1]) / 2)
-        pending.append((patches, np.ones(len(patches.boxes), bool)))
-        waiting = []
+        pending.append(_Pending(patches, np.ones(len(patches.boxes), bool)))
         for own, is_open in pending:
             done = is_open & ((own.ceilings <= level) | own.accurate(needed) | (not rounds_left))
             upper = max(upper, float(own.ceilings[done].max(initial=-math.inf)))
             peaks.append(own.peaks(done))
-            if (is_open & ~done).any():
-                is_open &= ~(done | own.rise_to_a_neighbour())
-                waiting.append((own, is_open, own.next_tolerances(level, needed)))
-        loosest = max((tolerances[is_open].max(initial=0) for _, is_open, tolerances in waiting), default=0)
-        if not loosest:
+            is_open &= ~(done | own.rise_to_a_neighbour())
+        if not (pending := [own for own in pending if own.is_open.any()]):
             break
-        boxes, finest = [], math.inf
-        for own, is_open, tolerances in waiting:
-            for i in np.flatnonzero(is_open & (tolerances >= loosest / SPREAD)).tolist():
-                boxes.append(own.refined(i, floor, tolerances[i]))
-                is_open[i], finest = False, min(finest, float(tolerances[i]))
-        pending = [(own, is_open) for own, is_open, _ in waiting]
-        patches = Patches(criterion, region, np.concatenate(boxes), finest)
+        patches = Patches(criterion, region, *_take_roughest(pending, floor, level, needed))
     found = np.concatenate(peaks)
     found = found[np.argsort(-found[:, 2])]
     return WorstCase(*region.points(found[:, :2]), found[:, 2], upper, region)
@@ -81,3 +77,17 @@ def _first_scan(criterion: Criterion, region: Region, size: tuple[float, float])
             region = region.widened()
             patches = Patches(criterion, region, region.cover(size), math.inf)
     return patches
+
+
+def _take_roughest(
+    pending: list[_Pending], floor: float, level: float, needed: float
+) -> tuple[Floats, float]:
+    """The parts of the open boxes that need the least accuracy, and the tolerance that serves them all."""
+    wanted = [own.next_tolerances(level, needed) for own, _ in pending]
+    loosest = max(own[is_open].max() for own, (_, is_open) in zip(wanted, pending, strict=True))
+    boxes, finest = [], math.inf
+    for tolerances, (own, is_open) in zip(wanted, pending, strict=True):
+        for i in np.flatnonzero(is_open & (tolerances >= loosest / SPREAD)).tolist():
+            boxes.append(own.refined(i, floor, tolerances[i]))
+            is_open[i], finest = False, min(finest, float(tolerances[i]))
+    return np.concatenate(boxes), finest
