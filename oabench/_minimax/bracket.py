@@ -16,7 +16,7 @@ from oabench_backends.numerics.types import Floats
 
 # Of the width aimed at, for the tolerance of a pass. Its error is mostly far less.
 LOWER_SHARE, UPPER_SHARE = 1 / 6, 1 / 3
-# The first scan of a region only finds the peaks. These are its tolerance and assumed error, over the value.
+# A scan of a region only finds the peaks. These are its tolerance and assumed error, over the value.
 SCAN_TOLERANCE, SCAN_ERROR = 1e-3, 5e-3
 LIGHT = 0.01  # a weight that may belong to a stray atom
 ROUNDING = 1e-15

@@ -79,7 +79,7 @@ class Patches:
         rises = np.diff(self.ridges) * (self.ridges.shape[1] - 1)
         # A peak may hide between an edge and the next sample, so the slopes at the edges count too.
         rises = np.hstack([rises, 1.5 * rises[:, [0, -1]] - 0.5 * rises[:, [1, -2]]])
-        # The first scan's error is a generous guess, and what matters of it shows in the last coefficients.
+        # A scan's error is a generous guess, and what matters of it shows in the last coefficients.
         error = 2 * self.truncations.sum(axis=1) + self.error * math.isfinite(self.tolerance)
         result: Floats = 1.0 * (rises.min(axis=1) > error) - (rises.max(axis=1) < -error)
         return result

@@ -73,9 +73,10 @@ def worst_case(
 def _first_scan(criterion: Criterion, region: Region, size: tuple[float, float]) -> Patches:
     patches = Patches(criterion, region, region.cover(size), math.inf)
     for _ in range(MOST_WIDENINGS):
-        if region.unbounded and not patches.die_out():
-            region = region.widened()
-            patches = Patches(criterion, region, region.cover(size), math.inf)
+        if not region.unbounded or patches.die_out():
+            break
+        region = region.widened()
+        patches = Patches(criterion, region, region.cover(size), math.inf)
     return patches
 
 

@@ -20,7 +20,6 @@ RUN = 509  # cells that a loop rules out at a time
 RUN_NODES = RUN + 3
 POWERS = np.arange(1.0 * ROOT_STENCIL)
 AROUND = np.arange(ROOT_STENCIL) + 1 - BEFORE  # the stencil, from the node before a cell
-IN_CELL = BEFORE + np.array([0, 1, ROOT_STENCIL, ROOT_STENCIL + 1])  # a cell's ends, in two stencils
 TINY = 1e-300
 # A table has a line for each row, and in it a slot for each crossing, with these entries.
 # The sign is 1 where going on starts, −1 where it ends, and 0 in an empty slot. The place counts nodes, and
@@ -101,26 +100,26 @@ def crossing_arrays(
 ) -> None:
     """Rows are laid end to end."""
     size = stop.shape[1]
+    stop, go, loss = stop.ravel(), go.ravel(), loss.ravel()
     table[...] = 0.0
-    lead = ((stop - go) / (stop + go + TINY)).ravel()
+    lead = (stop - go) / (stop + go + TINY)
     low, high = lead[1:-2], lead[2:-1]
-    rises = lead[1:] - lead[:-1]
-    bend = rises[2:] - rises[:-2]
-    distance = np.abs(16 * lead)
-    (node,) = ((np.minimum(distance[1:-2], distance[2:-1]) <= np.abs(bend)) | (low * high <= 0)).nonzero()
+    bend = (lead[:-3] - low - high + lead[3:]) / 4
+    distance = np.abs(lead)
+    (node,) = ((np.minimum(distance[1:-2], distance[2:-1]) <= np.abs(bend) / 4) | (low * high <= 0)).nonzero()
     node = node[(node + (1 - BEFORE)) % size <= size - ROOT_STENCIL]
-    low, high, bend = low[node], high[node], bend[node] / 4 + TINY
+    low, high = low[node], high[node]
+    bend = bend[node] + TINY
     near = node[:, None] + AROUND
-    stencils = np.concatenate([stop.take(near), go.take(near), loss.take(near)], axis=1)
+    stop, go = stop[near], go[near]
     slope, rises = high - low - bend, high > 0
-    single, product = (low > 0) != rises, bend * low
-    room = slope * slope - 4 * product
-    pair = ~single & (product > 0) & (room > 0) & (np.abs(high - low) < np.abs(bend))
-    stop, stop_after, go, go_after = stencils.T[IN_CELL]
-    counted = np.minimum(stop, go) + np.minimum(stop_after, go_after) > least
+    single = (low > 0) != rises
+    room = slope * slope - 4 * bend * low
+    pair = ~single & (bend * low > 0) & (room > 0) & (np.abs(slope + bend) < np.abs(bend))
+    counted = np.minimum(stop, go)[:, BEFORE : BEFORE + 2].sum(axis=1) > least
     found, kind = (np.array([pair | single & rises, pair | single & ~rises]) & counted).T.nonzero()
     sign = 1.0 - 2 * kind
-    logs = np.log(stencils[found] + TINY)
+    logs = np.log(np.concatenate([stop, go, loss[near]], axis=1)[found] + TINY)
     polynomials = (logs @ _to_polynomials()).reshape(-1, 3, ROOT_STENCIL).transpose(1, 0, 2)
     place = -2 * low[found] / (slope[found] + sign * np.sqrt(np.abs(room[found])) + TINY)
     place = np.minimum(np.maximum(place, 0.0), 1.0)
@@ -132,7 +131,8 @@ def crossing_arrays(
     bar = np.vecdot(polynomials[2], place[:, None] ** POWERS) - math.log(remaining)
     row, cell = np.divmod(node[found] + 1, size)
     slot = np.arange(len(row)) - row.searchsorted(row)
-    entries = np.array([sign, cell + place, bar, np.minimum(go, go_after)[found]])
+    lesser = np.minimum(go[:, BEFORE], go[:, BEFORE + 1])
+    entries = np.array([sign, cell + place, bar, lesser[found]])
     fits = slot < table.shape[1]
     table[row[fits], slot[fits]] = entries.T[fits]
 

@@ -13,7 +13,7 @@ from oabench_backends.host import kernels
 from oabench_backends.numerics.types import Array, Floats, Indices
 
 BIN = 1.0  # in log β, per 1/√packets
-ROUNDING = 4e-15
+ROUNDING = 4e-15  # of a variance: well above what the law's own rounding can hide
 NO_DOF = 1e-30  # keeps formulas at their limits after a single packet, when s is 0
 FAINTEST = -200.0  # the log of a number that is as good as 0, and still quick to work with
 # The columns of a law. A log likelihood, against the largest variance's, is linear in s and in its degrees
