@@ -28,14 +28,21 @@ from oabench_backends.arrays.primitives import (
 )
 from oabench_backends.caching import cached
 from oabench_backends.errors import BackendError
-from oabench_backends.numba import elementary
+from oabench_backends.numba import board, elementary
 from oabench_backends.numba.threads import shared_out
 
 # A loop allocates nothing, so it need not count references.
 jit: Any = partial(cast(Any, numba.njit), error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
 # Sums may be regrouped, which lets them vectorise. Infinities and NaN keep their meaning.
 REGROUPING = {"contract", "reassoc", "nsz"}
-TRANSLATOR = Path(__file__).read_bytes() + Path(elementary.__file__).read_bytes()
+TRANSLATOR = b"".join(Path(name).read_bytes() for name in (__file__, board.__file__, elementary.__file__))
+FRAME = """
+def loop(_board, _threads, _first, _end):
+    if min(_threads, _end - _first) > 1 and _posted(_board, _threads, _first, _end, _this_call()):
+        return
+    for {block} in range(_first, _end):
+        pass
+"""
 
 
 def compiled(primitive: Primitive) -> Callable[..., None]:
@@ -43,10 +50,10 @@ def compiled(primitive: Primitive) -> Callable[..., None]:
     source = _Source(primitive.loop)
     tree = source.tree
     block, *arguments = tree.args.args
-    signature = (types.int64, types.int64, *(_type(Kind.of(argument.annotation)) for argument in arguments))
-    over_blocks: Any = ast.parse(f"for {block.arg} in range(_first, _end): pass").body[0]
-    over_blocks.body, tree.body = tree.body, [over_blocks]
-    tree.args.args = [ast.arg("_first"), ast.arg("_end"), *arguments]
+    signature = (*[types.int64] * 4, *(_type(Kind.of(argument.annotation)) for argument in arguments))
+    source.names |= {"_posted": board.posted, "_this_call": board.this_call}
+    frame: Any = ast.parse(FRAME.format(block=block.arg)).body[0]
+    frame.body[-1].body, tree.body, tree.args.args = tree.body, frame.body, [*frame.args.args, *arguments]
     # Numba's cache sees changes to the loop's own file only, so its name stands for all that it calls.
     tree.name += (
         "_apart" * primitive.apart + "_" + hashlib.sha256(source.text.encode() + TRANSLATOR).hexdigest()[:12]
@@ -62,7 +69,7 @@ def compiled(primitive: Primitive) -> Callable[..., None]:
         ) from error
     loop.disable_compile()
     threads = cast(Any, numba.config).NUMBA_NUM_THREADS
-    return shared_out(loop, threads) if threads > 1 and block.arg != "_" else cast(Callable[..., None], loop)
+    return shared_out(loop, threads) if threads > 1 and block.arg != "_" else partial(loop, 0, 1)
 
 
 class _Apart(Compiler):

@@ -1,43 +1,68 @@
-"""A loop's blocks on several cores. Blocks are independent, so the result is the same to the last digit."""
+"""A loop's blocks on several cores. Blocks are independent, so the result is the same to the last digit.
+
+Most loops end before a sleeping thread could wake. So helpers watch a board, in compiled code, on which a
+loop posts itself. Its caller takes shares from the first block up and helpers from the last down, and nobody
+waits for a helper that the system is not running. Numba's own threads would wait, and do not survive a fork.
+"""
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
-from itertools import pairwise
+from threading import Thread, current_thread
 from time import perf_counter
 from typing import Any
 
-LEAST_SHARE = 2e-4  # seconds: a thread takes about a quarter of this to wake and to report back
+import numpy as np
+
+from oabench_backends.numba.board import FIELDS, helping
+
+LEAST_SHARE = 4e-6  # seconds: several times what it takes to post a share and to hand it back
+WORTH_STARTING = 5e-3  # seconds in loops that lacked helpers. Starting them may cost a tenth of that.
 
 
-@cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads - 1, "oabench")
+class Crew:
+    def __init__(self) -> None:
+        self.board = np.zeros(FIELDS, np.int64)
+        self.address = self.board.ctypes.data
+        self.helpers: set[Thread] = set()
+        self.lacking = 0.0
+
+    def want(self, helpers: int, seconds: float) -> None:
+        """So many could share a loop that is to take `seconds` alone."""
+        if (missing := helpers - len(self.helpers)) <= 0:
+            return
+        self.lacking += seconds
+        if self.lacking > WORTH_STARTING:
+            self.lacking = 0.0
+            with suppress(RuntimeError):  # the system may allow no more threads
+                for _ in range(missing):
+                    Thread(target=self._help, args=[helping()]).start()
+
+    def _help(self, watch: Callable[[int], None]) -> None:
+        self.helpers.add(current_thread())
+        watch(self.address)
+        self.helpers.remove(current_thread())
 
 
-if hasattr(os, "register_at_fork"):  # a child has none of the pool's threads
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+crew = cache(Crew)
+if hasattr(os, "register_at_fork"):  # a child has none of the helpers
+    os.register_at_fork(after_in_child=crew.cache_clear)
 
 
 def shared_out(loop: Callable[..., None], threads: int) -> Callable[..., None]:
-    """Stages are alike, so a block's time is forecast from the quicker of the last two calls."""
-    latest = block_seconds = 0.0
+    """`loop` takes the address of a board, and how many threads share it."""
+    block_seconds = 0.0  # in the last call, as stages are alike
 
     def run(first: int, end: int, *arguments: Any) -> None:
-        nonlocal latest, block_seconds
-        shares = min(int((end - first) * block_seconds / LEAST_SHARE), threads, end - first)
-        others = []
-        if shares > 1:
-            limits = [first + (end - first) * share // shares for share in range(1, shares + 1)]
-            others = [_pool(threads).submit(loop, *blocks, *arguments) for blocks in pairwise(limits)]
-            end = limits[0]
-        start = perf_counter()
-        loop(first, end, *arguments)
-        before = latest
-        latest = (perf_counter() - start) / max(end - first, 1)
-        block_seconds = min(before, latest)
-        for other in others:
-            other.result()
+        nonlocal block_seconds
+        own, blocks = crew(), end - first
+        if len(own.helpers) + 1 < threads:
+            own.want(
+                min(int(blocks * block_seconds / LEAST_SHARE), threads, blocks) - 1, blocks * block_seconds
+            )
+        sharing, start = len(own.helpers) + 1, perf_counter()
+        loop(own.address, sharing, first, end, *arguments)
+        block_seconds = (perf_counter() - start) * sharing / (blocks or 1)
 
     return run
