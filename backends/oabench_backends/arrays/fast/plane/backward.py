@@ -5,7 +5,7 @@
 where g₁ and g₂ are the atoms' bumps in the mean, each weighed by the likelihood of its variance.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from attrs import define, evolve, field
 
 from oabench_backends.arrays.arithmetic import Arithmetic
-from oabench_backends.arrays.fast.plane.bands import Band, Layout, by_stage
+from oabench_backends.arrays.fast.plane.bands import Band, Layout
 from oabench_backends.arrays.fast.plane.choice import choose
 from oabench_backends.arrays.fast.plane.crossings import ENTRIES, ROOT_STENCIL
 from oabench_backends.arrays.fast.plane.lattice import STENCIL, Lattice, moved
@@ -56,7 +56,7 @@ class Going:
     notes: Notes
     matrices: list[Matrices | None]  # of each scale
     bands: range = range(0)
-    losses: Array = None  # g₁ and g₂ on those bands
+    bumps: Array = None  # of g₁ and g₂, on those bands
     lesser: list[Array] = field(factory=list)  # on each band, once `crossing` has chosen
 
     def __radd__(self, _: float) -> "Going":
@@ -97,16 +97,13 @@ class PlaneBackward:
         self.slots = min(2 * len(mixture.variances), MOST_CROSSINGS)
 
         self._losses = Losses(arithmetic, layout)
-        self._blocks, self._probes = (
-            self._losses.blocks(layout.table),
-            Probes(layout, self._losses),
-        )
-        self._choices = by_stage(len(schedule), layout.table.stage, self._numbers_of_choices())
-        self._polynomials = send(lagrange(ROOT_STENCIL)), send(step_polynomials(STENCIL))
+        self._blocks, self._probes = self._losses.blocks(layout.table.size), Probes(layout, self._losses)
+        self._choices = self._numbers_of_choices()
+        self._tables = send(lagrange(ROOT_STENCIL)), send(step_polynomials(STENCIL)), self._losses.ratios
         self._moved = partial(moved, arithmetic, send(lagrange(STENCIL)))
 
-    def _numbers_of_choices(self) -> Iterator[tuple[int, tuple[float, ...]]]:
-        """Each band's number, and the other numbers that `choose` takes for it."""
+    def _numbers_of_choices(self) -> list[tuple[float, ...]]:
+        """The numbers that `choose` takes for each band."""
         bands, probes = self.layout.table, self._probes
         least = self.resolution.tail * self.mixture.loss / (bands.spacing * bands.size)
         columns = (
@@ -116,7 +113,7 @@ class PlaneBackward:
             *self.schedule.loss_weights[bands.stage].T,
             least,
         )
-        return enumerate(zip(*(column.tolist() for column in columns), strict=True))
+        return list(zip(*(column.tolist() for column in columns), strict=True))
 
     def _scale(self, scale: int) -> Scale:
         layout, rows, batches = self.layout, self.layout.mesh.rows, self.layout.batches[scale]
@@ -127,7 +124,7 @@ class PlaneBackward:
         return Scale(deviations, rows, batches, layout.chances[scale])
 
     def losses(self, k: int) -> tuple[float, float | Going]:
-        """From stage 1 on they are left to `crossing`, which builds g₁ and g₂ for many stages at once."""
+        """From stage 1 on they are left to `crossing`, which builds their bumps for many stages at once."""
         if k == 0:
             gain, loss = (float(self.mixture.stakes[side * self.mixture.alpha > 0].sum()) for side in (1, -1))
             remaining, stake = self.schedule.loss_weights[0].tolist()
@@ -139,20 +136,23 @@ class PlaneBackward:
         notes = Notes(
             empty(len(self.layout.stage), self.slots, ENTRIES), empty(int(self._probes.starts[-1])), []
         )
-        futures = [zeros(bottom - top, size) for top, bottom, (_, _, size) in self.layout.bands[-1]]
+        futures = [zeros(bottom - top, size) for top, bottom, *_, size in self.layout.of_stage(self._last)]
         return Going(futures, notes, [None] * len(self.scales))
 
     def crossing(self, k: int, stop: float, go: Going) -> Notes:
         """The same loop gives the lesser loss, which is left with `go`."""
         arithmetic, (table, probes, moments), go.lesser = self.arithmetic, go.notes, []
-        for (band, numbers), future in zip(self._choices[k][::-1], go.futures[::-1], strict=True):
-            if band not in go.bands:
+        band = self.layout.starts[k + 1]
+        for future in reversed(go.futures):
+            if (band := band - 1) not in go.bands:
                 go.bands = self._blocks[band]
-                go.losses = self._losses.on(self.layout.table, go.bands)
+                go.bumps = self._losses.bumps(self.layout.table, go.bands)
             height, size = future.shape
             go.lesser.insert(0, out := arithmetic.empty(height, size))
-            arrays = go.losses, future, table, probes, out
-            arithmetic.run(choose, height, band - go.bands.start, *numbers, *self._polynomials, *arrays)
+            arrays = go.bumps, future, table, probes, arithmetic.empty(2, height, size), out
+            arithmetic.run(
+                choose, height, band - go.bands.start, *self._choices[band], *self._tables, *arrays
+            )
         if k in self._moments.weights:
             moments.append(self._moments.of(k, go.lesser))
         return go.notes
@@ -160,34 +160,38 @@ class PlaneBackward:
     def pull(self, k: int, crossing: Notes, stop: float, go: Going) -> Going | Array:
         if k == 1:
             return crossing.moments[-1]
-        bands, held, given, futures = self.layout.bands, go.matrices.copy(), [], []
-        for scale, batch, before, after in self.layout.parts[k - 1]:
-            own = self.scales[scale]
-            held[scale] = matrices = own.matrices(batch, held[scale])
-            given.append(before)
-            futures.append(own.pulled(batch, matrices, *self._read(bands[k], go.lesser, after)))
-        if tuple(given) != bands[k - 1]:
-            futures = [self._summed(given, futures, band, smooth=True) for band in bands[k - 1]]
-        return Going(futures, crossing, held, go.bands, go.losses)
+        layout, held, given, futures = self.layout, go.matrices.copy(), [], []
+        for scale, (batches, before, after) in enumerate(layout.moves):
+            if (batch := batches[k - 1]) >= 0:
+                own = self.scales[scale]
+                held[scale] = matrices = own.matrices(batch, held[scale])
+                given.append(before[batch])
+                futures.append(
+                    own.pulled(batch, matrices, *self._read(layout.of_stage(k), go.lesser, after[batch]))
+                )
+        if given != (bands := layout.of_stage(k - 1)):
+            futures = [self._summed(given, futures, band, smooth=True) for band in bands]
+        return Going(futures, crossing, held, go.bands, go.bumps)
 
     def _read(self, bands: Sequence[Band], values: list[Array], target: Band) -> tuple[Array, int, int]:
         """Values with the `target`'s rows and spacing, the node at which it starts in them, and its size."""
-        top, bottom, (spacing, first, size) = target
-        for (own_top, own_bottom, lattice), own in zip(bands, values, strict=True):
-            if own_top == top and own_bottom == bottom and lattice[0] == spacing:
-                return own, first - lattice[1], size
+        top, bottom, spacing, first, size = target
+        for i, (own_top, own_bottom, own_spacing, own_first, _) in enumerate(bands):
+            if own_top == top and own_bottom == bottom and own_spacing == spacing:
+                return values[i], first - own_first, size
         return self._summed(bands, values, target, smooth=False), 0, size
 
     def _summed(self, bands: Sequence[Band], values: list[Array], target: Band, smooth: bool) -> Array:
         """On the `target`, the sum of functions that are 0 beyond their `bands`."""
-        top, bottom, lattice = *target[:2], Lattice(*target[2])
+        top, bottom, lattice = *target[:2], Lattice(*target[2:])
         if len(bands) == 1 and bands[0][:2] == (top, bottom):
-            return self._moved(values[0], Lattice(*bands[0][2]), lattice, smooth)
+            return self._moved(values[0], Lattice(*bands[0][2:]), lattice, smooth)
         total = self.arithmetic.zeros(bottom - top, lattice.size)
-        for (own_top, own_bottom, source), own in zip(bands, values, strict=True):
+        for band, own in zip(bands, values, strict=True):
+            own_top, own_bottom, source = *band[:2], Lattice(*band[2:])
             if (start := max(top, own_top)) < (end := min(bottom, own_bottom)):
                 shared = own[start - own_top : end - own_top, :]
-                total[start - top : end - top, :] += self._moved(shared, Lattice(*source), lattice, smooth)
+                total[start - top : end - top, :] += self._moved(shared, source, lattice, smooth)
         return total
 
     def risk(self, values: Array) -> float:

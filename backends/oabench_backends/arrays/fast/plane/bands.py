@@ -1,9 +1,7 @@
 """The lattices of a Bayes risk: one for each band of rows, and one for each scale's convolution."""
 
 import math
-from collections.abc import Iterable
-from itertools import count, pairwise, repeat
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,7 +14,6 @@ from oabench_backends.arrays.fast.plane.survey import WIDEST_SCALE, Survey
 from oabench_backends.arrays.fast.resolution import GROWTH, Resolution
 from oabench_backends.numerics.types import Floats, Indices
 
-Item = TypeVar("Item")
 NODES_PER_SD = 1.5
 LATTICE_GROWTH = 1.2  # for each refinement. Its error falls far more quickly than that of the rows.
 UNSMOOTHED_NODES = 3.0  # more for each sd, at a kink that a batch leaves sharp
@@ -26,11 +23,9 @@ RULE_REACH = 5.3  # standard deviations of the mean, for states without mass
 WIDEST_FOR_RULE = 3  # times that reach, at the band's own scale
 
 
-# These two are plain tuples, as there are many: the garbage collector soon forgets those.
-Band: TypeAlias = tuple[int, int, tuple[float, int, int]]
+# There are many, and the garbage collector forgets a flat, plain tuple at first sight.
+Band: TypeAlias = tuple[int, int, float, int, int]
 """The rows from one up to another, and the fields of their `Lattice`."""
-Part: TypeAlias = tuple[int, int, Band, Band]
-"""One scale's share of a batch: the scale, the batch's number within it, and the bands before and after."""
 
 
 class Bands(NamedTuple):
@@ -51,11 +46,19 @@ class Bands(NamedTuple):
         return Bands._make(part[own] for part in self)
 
 
-class Layout:
-    """`bands[k]` hold the values of stage k, and `parts[k]` take those of stage k + 1 to them.
+class Moves(NamedTuple):
+    """A scale's batches: the number of that after each stage, or −1, and the bands on either side."""
 
-    `table` has the bands of all stages.
-    For each scale, `runs` has the panels on which it is alive at its `stages`, and `batches` join those.
+    batch: list[int]
+    before: list[Band]
+    after: list[Band]
+
+
+class Layout:
+    """Of the `bands`, which are also a `table`, those from `starts[k]` hold the values of stage k.
+
+    For each scale, `runs` has the panels on which it is alive at its `stages`, `batches` join those, and
+    `moves` say where they do so.
     `work` is in seconds on NumPy, and `memory` in numbers held at once.
     """
 
@@ -69,7 +72,8 @@ class Layout:
         )
         self.unit = self.reference.sds[0] / self.nodes_per_sd
         runs, stage, lattices = self._bands()
-        self.bands = by_stage(len(self.schedule), stage, _listed(runs, lattices))
+        self.bands = _listed(runs, lattices)
+        self.starts: list[int] = stage.searchsorted(np.arange(len(self.schedule) + 1)).tolist()
         spacing, first, sizes = lattices
         self.table = Bands(stage, runs.top, runs.bottom, spacing, first * spacing, sizes.astype(np.intp))
 
@@ -90,17 +94,22 @@ class Layout:
         held = ((8.0 * runs.heights + 3 * atoms) * sizes).max()
         largest = 0.0
         self.batches: list[Batches] = []
-        self.parts: list[tuple[Part, ...]] = [()] * len(self.bands)
+        self.moves: list[Moves] = []
         for scale in range(len(self.chances)):
             k, batches, own = self._batches(scale, runs, lattices)
             self.batches.append(batches)
             self.work += batches.seconds(own[2]).sum()
             largest = batches.numbers(own[2]).max(initial=largest)
             padded = own + np.outer([0, -1, 2], batches.radius)
-            bands = _listed(batches.before, own), _listed(batches.after, padded)
-            for at, part in zip(k.tolist(), zip(repeat(scale), count(), *bands), strict=True):
-                self.parts[at] += (part,)
+            batch = np.full(len(self.schedule), -1)
+            batch[k] = np.arange(len(k))
+            self.moves.append(
+                Moves(batch.tolist(), _listed(batches.before, own), _listed(batches.after, padded))
+            )
         self.memory = held + largest
+
+    def of_stage(self, k: int) -> list[Band]:
+        return self.bands[self.starts[k] : self.starts[k + 1]]
 
     def sds(self, panel: Indices) -> Floats:
         """The least that counts in each panel."""
@@ -203,11 +212,5 @@ class Layout:
 
 
 def _listed(runs: Runs, lattices: Floats) -> list[Band]:
-    own = zip(lattices[0].tolist(), *lattices[1:].astype(np.intp).tolist(), strict=True)
-    return list(zip(runs.top.tolist(), runs.bottom.tolist(), own, strict=True))
-
-
-def by_stage(stages: int, stage: Indices, items: Iterable[Item]) -> list[tuple[Item, ...]]:
-    """`stage` has that of each item, and never falls."""
-    ends, whole = stage.searchsorted(np.arange(stages + 1)).tolist(), tuple(items)
-    return [whole[start:end] for start, end in pairwise(ends)]
+    columns = runs.top, runs.bottom, lattices[0], *lattices[1:].astype(np.intp)
+    return list(zip(*(column.tolist() for column in columns), strict=True))

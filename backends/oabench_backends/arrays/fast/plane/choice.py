@@ -18,6 +18,7 @@ from oabench_backends.arrays.fast.plane.crossings import (
     go_loss,
 )
 from oabench_backends.arrays.fast.plane.lattice import HALF, STENCIL
+from oabench_backends.arrays.fast.plane.mixing import combine
 from oabench_backends.arrays.primitives import Floats1, Floats2, Floats3, Floats4, lanes, on_host, primitive
 from oabench_backends.numerics.stencils import step_polynomials
 from oabench_backends.numerics.types import Array, Floats, Indices
@@ -63,10 +64,11 @@ def _choose_arrays(
     least: float,
     *arrays: Array,
 ) -> None:
-    _, _, losses, future, table, probes, out = arrays
+    _, _, ratios, bumps, future, table, probes, losses, out = arrays
     height, size = future.shape
-    loss, table = losses[band, 1, :height, :size], table[top : top + height, ...]
-    stop = remaining * losses[band, 0, :height, :size]
+    losses[...] = ratios[top : top + height, :] @ bumps[band, :, :, :size]
+    loss, table = losses[1, ...], table[top : top + height, ...]
+    stop = remaining * losses[0, ...]
     go = stake * loss + arithmetic.xp.maximum(future, 0.0)
     crossing_arrays(arithmetic, remaining, least, stop, go, loss, table)
     _lesser_arrays(arithmetic, stop, go, table, out)
@@ -86,17 +88,21 @@ def choose(
     least: float,
     to_powers: Floats2,
     steps: Floats2,
-    losses: Floats4,
+    ratios: Floats2,
+    bumps: Floats4,
     future: Floats2,
     table: Floats3,
     probes: Floats1,
+    losses: Floats3,
     out: Floats2,
 ) -> None:
-    """Gives values whose plain sum along a row integrates the lesser loss.
+    """Gives values whose plain sum along a row integrates the lesser loss, and g₁ and g₂ as the `losses`.
 
     The band's crossings go into the `table` from its `top`, and its `future` into the `probes` from `probe`.
     """
-    gain, loss, later, slots = losses[band, 0, row], losses[band, 1, row], future[row], table[top + row]
+    gain, loss, later, slots = losses[0, row], losses[1, row], future[row], table[top + row]
+    for side in range(2):
+        combine(ratios[top + row], bumps[band, side], 0, len(later), losses[side, row])
     count = (len(later) + stride - 1) // stride
     for i in lanes(0, len(later)):
         out[row, i] = min(remaining * gain[i], go_loss(stake, loss, later, i))

@@ -25,21 +25,28 @@ class Losses:
         self._atoms = send(np.array([mixture.alpha, mixture.beta, mixture.stakes])[:, order].copy())
         self._starts = send(line[order].searchsorted(np.arange(2 * self.count + 1)).astype(np.int64))
         states = layout.mesh.rows.s, layout.dofs, layout.log_likelihood
-        self._ratios = layout.reference.likelihood_ratios(arithmetic, mixture.variances, *states)
+        self.ratios = layout.reference.likelihood_ratios(arithmetic, mixture.variances, *states)
 
-    def blocks(self, bands: Bands) -> list[range]:
-        return blocks(2 * bands.heights + self._atoms.shape[1], bands.size, self.arithmetic.block)
+    def blocks(self, sizes: Indices, heights: Indices | int = 0) -> list[range]:
+        """Of bands, for their `bumps`; or, with their `heights`, for the losses `on` them."""
+        return blocks(2 * heights + np.full(len(sizes), self._atoms.shape[1]), sizes, self.arithmetic.block)
+
+    def bumps(self, bands: Bands, block: range) -> Array:
+        """By band, loss, variance and node. Each band is padded to the largest."""
+        arithmetic, own = self.arithmetic, slice(block.start, block.stop)
+        lattices = arithmetic.to_device(
+            np.array([self.elapsed[bands.stage[own]], bands.low[own], bands.spacing[own]])
+        )
+        bumps = arithmetic.empty(len(block), 2, self.count, max(bands.size[own].tolist()))
+        arithmetic.run(sum_bumps, len(block) * 2 * self.count, lattices, self._atoms, self._starts, bumps)
+        return bumps
 
     def on(self, bands: Bands, block: range) -> Array:
-        """By band, loss, row and node. Each band is padded to the largest."""
-        arithmetic, xp = self.arithmetic, self.arithmetic.xp
-        stage, top, bottom, spacing, low, size = bands.some(slice(block.start, block.stop))
-        lattices = arithmetic.to_device(np.array([self.elapsed[stage], low, spacing]))
-        bumps = arithmetic.empty(len(block), 2, self.count, int(size.max()))
-        arithmetic.run(sum_bumps, len(block) * 2 * self.count, lattices, self._atoms, self._starts, bumps)
-        rows = np.minimum(top[:, None] + np.arange((bottom - top).max()), bottom[:, None] - 1)
-        ratios = xp.take(self._ratios, arithmetic.to_device(rows.ravel()), axis=0)
-        return xp.reshape(ratios, (len(block), 1, -1, self.count)) @ bumps
+        """Likewise, by band, loss, row and node."""
+        xp, top, bottom = self.arithmetic.xp, bands.top[block, None], bands.bottom[block, None]
+        rows = np.minimum(top + np.arange((bottom - top).max()), bottom - 1)
+        ratios = xp.take(self.ratios, self.arithmetic.to_device(rows.ravel()), axis=0)
+        return xp.reshape(ratios, (len(block), 1, -1, self.count)) @ self.bumps(bands, block)
 
 
 @on_host

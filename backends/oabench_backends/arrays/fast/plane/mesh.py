@@ -56,7 +56,9 @@ def _meeting(cells: Cells, demands: Demands) -> Cells:
     s = np.concatenate([cells.low, demands.low, demands.high, demands.fences])
     order = (stage + 1j * s).argsort(kind="stable")
     # A running sum would carry the rounding of high densities into cells that are 10¹⁵ times as wide.
-    first, end = order.argsort()[len(cells.low) : len(s) - len(demands.fences)].reshape(2, -1)
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    first, end = ranks[len(cells.low) : len(s) - len(demands.fences)].reshape(2, -1)
     demand, within = parts(end - first)
     rate = demands.panels / (demands.high - demands.low)
     asked = np.bincount(first[demand] + within, rate[demand], len(s))

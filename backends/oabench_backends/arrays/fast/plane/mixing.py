@@ -24,12 +24,9 @@ def _weight(weights: Floats1, source: int, last: int) -> float:
     return float(weights[min(source, last)] * (source <= last))
 
 
-@primitive(_mix_arrays)
-def mix(block: int, line: int, start: int, tile: int, matrix: Floats2, values: Floats2, out: Floats2) -> None:
-    """A block is a tile of one row. It takes four sources at a time."""
-    row, left, last = block % out.shape[0], tile * (block // out.shape[0]), values.shape[0] - 1
-    size, at, weights = min(tile, out.shape[1] - left), start + left, matrix[line + row]
-    total = scratch(WIDEST_TILE)
+def combine(weights: Floats1, values: Floats2, at: int, size: int, total: Floats1) -> None:
+    """`size` nodes of one row of the product, from the node `at`. It takes four sources at a time."""
+    last = values.shape[0] - 1
     for i in lanes(0, size):
         total[i] = 0.0
     for source in range(0, last + 1, 4):
@@ -41,6 +38,16 @@ def mix(block: int, line: int, start: int, tile: int, matrix: Floats2, values: F
         three, four = values[min(source + 2, last)], values[min(source + 3, last)]
         for i in lanes(max(-at, 0), min(size, values.shape[1] - at)):
             total[i] += a * one[at + i] + b * two[at + i] + c * three[at + i] + d * four[at + i]
+
+
+@primitive(_mix_arrays)
+def mix(block: int, line: int, start: int, tile: int, matrix: Floats2, values: Floats2, out: Floats2) -> None:
+    """A block is a tile of one row."""
+    tiles = (out.shape[1] + tile - 1) // tile
+    row, left = block // tiles, tile * (block % tiles)
+    size = min(tile, out.shape[1] - left)
+    total = scratch(WIDEST_TILE)
+    combine(matrix[line + row], values, start + left, size, total)
     for i in lanes(0, size):
         out[row, left + i] = total[i]
 

@@ -44,16 +44,13 @@ class Moments:
         masses = self.arithmetic.xp.reshape(masses, (len(own), self.count, -1))
         weights = self.arithmetic.to_device(share * self._combinations[watched]) @ masses
         for i, (k, top, bottom) in enumerate(np.array([alive, runs.top, runs.bottom]).T[own].tolist()):
-            first = self.layout.bands[k][0][0]
+            first = self.layout.of_stage(k)[0][0]
             self.weights[k].append((slice(top - first, bottom - first), weights[i, :, : bottom - top]))
 
     def of(self, k: int, values: list[Array]) -> Array:
         """`values` are on the bands of stage k."""
-        xp, bands = self.arithmetic.xp, self.layout.bands[k]
+        xp, bands = self.arithmetic.xp, self.layout.of_stage(k)
         integrals = xp.concat(
-            [
-                xp.sum(own, axis=1) * spacing
-                for own, (_, _, (spacing, _, _)) in zip(values, bands, strict=True)
-            ]
+            [xp.sum(own, axis=1) * band[2] for own, band in zip(values, bands, strict=True)]
         )
         return sum(weights @ integrals[rows] for rows, weights in self.weights[k])

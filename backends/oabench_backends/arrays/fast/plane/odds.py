@@ -16,7 +16,7 @@ from numpy.polynomial import legendre
 from oabench_backends.arrays.fast.plane.bands import Layout
 from oabench_backends.arrays.fast.plane.marks import ESTIMATED, NOISE, Marks, seen
 from oabench_backends.arrays.fast.plane.probes import Probes, corrected
-from oabench_backends.arrays.fast.plane.rows import DEGREE, NODES, bounds
+from oabench_backends.arrays.fast.plane.rows import DEGREE, NODES, bounds, parts
 from oabench_backends.arrays.fast.plane.trace import Trace
 from oabench_backends.arrays.fast.plane.unseen import across_gaps
 from oabench_backends.model.boundaries import Boundary, Odds
@@ -35,15 +35,16 @@ def rule(trace: Trace, probes: Probes, futures: Array) -> list[Boundary]:
     (distinct,) = np.nonzero(np.abs(marks.place - np.append(0, marks.place[:-1])) > 1e-9 * marks.place.imag)
     marks = marks.some(distinct)._replace(inner=np.logical_and.reduceat(marks.inner, distinct))
 
-    ends, values = _fitted(marks)
-    roots, bars = ends.place.imag.tolist(), ends.bar.tolist()
-    starts = ends.place.real.searchsorted(np.arange(1, len(schedule) + 1)).tolist()
+    values = _fitted(marks)
+    ends = marks.place[~marks.inner]
+    roots, bars = ends.imag.tolist(), values[~marks.inner].ravel().tolist()
+    starts = ends.real.searchsorted(np.arange(1, len(schedule) + 1)).tolist()
     boundaries: list[Boundary] = []
     for k, (start, end) in enumerate(pairwise(starts), start=1):
         if end - start > 1:
-            table = roots[start:end], [*values[start : end - 1].ravel().tolist(), bars[end - 1]]
+            table = roots[start:end], bars[DEGREE * start : DEGREE * (end - 1) + 1]
         else:  # with one batch left, the bar is 0
-            table = [0.0, 1.0], [bars[start] if end > start else 0.0] * 2
+            table = [0.0, 1.0], [bars[DEGREE * start] if end > start else 0.0] * 2
         boundaries.append(Odds.at(layout.mixture, schedule, k, *table))
     return boundaries
 
@@ -71,14 +72,15 @@ def _unseen(layout: Layout, marks: Marks) -> Iterator[Marks]:
         yield Marks.lone((k[:, None] + 1j * np.sqrt(q))[:, 1:-1][wanted], bars[:, 1:-1][wanted], True)
 
 
-def _fitted(marks: Marks) -> tuple[Marks, Floats]:
-    """The marks that end pieces, and for each the bar at the nodes of the next piece but the last."""
+def _fitted(marks: Marks) -> Floats:
+    """For each mark that starts a piece, the bar at its nodes but the last."""
     (first,), (inner,) = np.nonzero(~marks.inner), np.nonzero(marks.inner)
     root, bar = marks.place.imag[first], marks.bar[first]
     rise = np.concatenate([bar[1:], bar[-1:]]) - bar
-    values: Floats = bar[:, None] + rise[:, None] * ((NODES[:-1] + 1) / 2)
+    values = np.empty((len(marks.bar), DEGREE))
+    values[first] = bar[:, None] + rise[:, None] * ((NODES[:-1] + 1) / 2)
     if not len(inner):
-        return marks, values
+        return values
     piece, noise = first.searchsorted(inner) - 1, marks.noise[inner]
     share = (marks.place.imag[inner] - root[piece]) / (root[piece + 1] - root[piece])
     starts = bounds(piece)[:-1]
@@ -87,17 +89,21 @@ def _fitted(marks: Marks) -> tuple[Marks, Floats]:
     *normal, sums = (np.add.reduceat(design * line, starts, axis=1) for line in (*design, residuals))
     terms = np.linalg.solve(np.array(normal).T + np.eye(DEGREE - 1), sums.T[..., None])[..., 0]
     curved = piece[starts]
-    values[curved] += terms @ (_bubbles() @ powers(NODES[:-1], DEGREE))
+    values[first[curved]] += terms @ (_bubbles() @ powers(NODES[:-1], DEGREE))
 
-    # A piece that swings out between two of its marks is cut in two.
+    # A piece that swings out between two of its marks is cut in two, at a mark that is then no longer inner.
     nodes = root[curved, None] + np.diff(root)[curved, None] * ((NODES[1:-1] + 1) / 2)
     after = marks.place.searchsorted(marks.place.real[first[curved], None] + 1j * nodes)
-    around, inside = marks.bar[np.array([after - 1, after])], values[curved, 1:]
+    around, inside = marks.bar[np.array([after - 1, after])], values[first[curved], 1:]
     wild = curved[np.abs(inside - inside.clip(around.min(axis=0), around.max(axis=0))).max(axis=1) > SWING]
     if len(wild):
         marks.inner[(first[wild] + first[wild + 1]) // 2] = False
-        return _fitted(marks)
-    return marks.some(first), values
+        piece, within = parts(first[wild + 1] + 1 - first[wild])
+        own = first[wild][piece] + within
+        again, is_last = marks.some(own), own == first[wild + 1][piece]
+        values[own[~is_last]] = _fitted(again)[~is_last]
+        marks.inner[own] = again.inner
+    return values
 
 
 @cache

@@ -64,7 +64,7 @@ class Probes:
         bands = self.bands._replace(bottom=np.minimum(self.bands.bottom, limits[self.bands.stage]))
         (own,) = np.nonzero(bands.heights > 0)
         bands, futures = bands.some(own), self.losses.arithmetic.to_host(futures)
-        for block in dict.fromkeys(self.losses.blocks(bands)):
+        for block in dict.fromkeys(self.losses.blocks(bands.size, bands.heights)):
             (band, row, node), gain, loss = self._uncertain(bands, block)
             future = futures[self.starts[own[band]] + row * bands.size[band] + node]
             row, spacing = bands.top[band] + row, bands.spacing[band]
@@ -90,7 +90,7 @@ def _that_matter(
     layout: Layout, row: Indices, mean: Floats, spacing: Floats, gain: Floats, loss: Floats, future: Floats
 ) -> Doubts:
     k, rows = layout.stage[row], layout.mesh.rows
-    panel = rows.panels[:, LAST].searchsorted(row)
+    panel = rows.panel[row]
     sd, (remaining, stake) = layout.sds(panel), layout.schedule.loss_weights[k].T
     stop, go, root_t = remaining * gain, stake * loss + np.maximum(future, 0), np.sqrt(layout.elapsed[k])
     per_error = FAINTEST * layout.weights[row] * sd / root_t / layout.mixture.loss / layout.resolution.tail

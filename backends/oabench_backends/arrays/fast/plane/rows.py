@@ -4,6 +4,7 @@ Neighbouring panels share a node unless they are set apart. A constant panel has
 """
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -39,6 +40,13 @@ class Rows:
         s[first[varies, None] + np.arange(DEGREE + 1)] = panel_nodes(lows[varies], highs[varies])
         s[first[~varies]] = constant_at[~varies]
         return cls(np.array([lows, highs, first, last]).T.copy(), s)
+
+    @cached_property
+    def panel(self) -> Indices:
+        """The first that has each row."""
+        starts = np.zeros(len(self.s), np.intp)
+        starts[self.panels[:-1, LAST].astype(np.intp) + 1] = 1
+        return starts.cumsum()
 
     @classmethod
     def apart(cls, lows: Floats, highs: Floats) -> Self:

@@ -19,7 +19,7 @@ from oabench_backends.arrays.fast.plane.reference import (
     chi_quantile,
     weigh,
 )
-from oabench_backends.arrays.fast.plane.rows import DEGREE
+from oabench_backends.arrays.fast.plane.rows import DEGREE, bounds
 from oabench_backends.arrays.fast.plane.step import precisions
 from oabench_backends.arrays.fast.resolution import Resolution, too_large
 from oabench_backends.model.mixture import Mixture
@@ -90,8 +90,11 @@ class Survey:
         density = _graded(samples, density)[distinct] * root
         density *= 1 + min(EARLY * len(self.dofs) ** 0.5, 2) / (1 + stage)
 
-        (i,) = (stage[1:] == stage[:-1]).nonzero()
-        j = i + 1
+        # Within a stretch where the posterior is settled, only the ends matter.
+        kept, ends = leader < 0, bounds(stage, band, leader)
+        kept[ends[:-1]] = kept[ends[1:] - 1] = True
+        (own,) = np.nonzero(kept)
+        i, j = np.array([own[:-1], own[1:]])[:, stage[own[:-1]] == stage[own[1:]]]
         labels = stage[i], band[i], np.where(leader[i] == leader[j], leader[i], -1), np.zeros(len(i), np.intp)
         means = (density[i] + density[j]) / 2, (root[i] + root[j]) / 2
         return Cells(*labels, s[i], s[j], *means, has_mass[i])

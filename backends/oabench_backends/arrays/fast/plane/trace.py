@@ -43,8 +43,8 @@ class Trace:
     def of(cls, layout: Layout, table: Floats) -> Self:
         """`table` holds the crossings of all rows. One in a constant panel gives a point near each end."""
         rows, spacing, first = layout.mesh.rows, layout.spacing, layout.first
-        row, slot = np.nonzero(table[..., SIGN])
-        panel = rows.panels[:, LAST].searchsorted(row)
+        row, slot = np.divmod(np.flatnonzero(table[..., SIGN] != 0), table.shape[1])
+        panel = rows.panel[row]
         constant = rows.panels[panel, FIRST] == rows.panels[panel, LAST]
         found, stage = table[row, slot], layout.mesh.stage[panel] + 1
         root_t, sd = np.sqrt(layout.elapsed[stage]), layout.sds(panel)
@@ -56,7 +56,7 @@ class Trace:
         inset = INSET * np.minimum(high - low, sd * np.sqrt(high))
         s = np.append(np.where(level, low + inset, rows.s[row]), (high - inset)[level])
         both = np.append(np.arange(len(row)), np.flatnonzero(level))
-        order = np.lexsort((s + z[both] ** 2, stage[both]))
+        order = (stage[both] + 1j * (s + z[both] ** 2)).argsort(kind="stable")  # by the real part first
         s, each = s[order], both[order]
         stage, row, varies = stage[each], row[each], ~constant[each]
         joined = np.zeros(len(row), bool)
@@ -69,7 +69,7 @@ class Trace:
         A window's cut ends leave faint crossings. The line darts out to those on every row, however many
         rows there are, while the boundary stays where it is.
         """
-        places, wanted = np.sort(self.row + 1j * self.z), rows + 1j * self.z[points]
+        places, wanted = np.sort(self.row + 1j * self.z, kind="stable"), rows + 1j * self.z[points]
         above = places.searchsorted(wanted)
         gaps = places.take([above - 1, above], mode="clip") - wanted
         result: Floats = np.where(gaps.real == 0, np.abs(gaps), np.inf).min(axis=0)
