@@ -35,8 +35,8 @@ class Game(Picture):
     prior.
 
     `derivation` says how the rule was made. Its thresholds are those of the Bayes rule for `rule_prior`. If
-    there is a `shrinking`, it has (s₀, p) for each batch, and the threshold is multiplied by
-    (1 + (s₀/s)^p)^(−1/(2p)).
+    there is a `shrinking`, it has (s₀, p, c) for each batch, and the threshold is multiplied by
+    √(c² + (1 − c²)·(1 + (s₀/s)^p)^(−1/p)).
 
     >>> game = oa.minimax(oa.Problem(packets=[10, 90], incumbent="concurrent", criterion="avoidable"))
     >>> [round(atom.alpha, 1) for atom in game.worst_prior]
@@ -52,7 +52,7 @@ class Game(Picture):
     quadrature: str
     derivation: str = ""
     rule_prior: Atoms | None = None
-    shrinking: tuple[tuple[float, float], ...] | None = None
+    shrinking: tuple[tuple[float, float, float], ...] | None = None
     digits: int | None = None
 
     def rows(self) -> list[dict[str, Any]]:
@@ -71,7 +71,7 @@ class Game(Picture):
             parts.append(f"rule_prior:\n{record_table(self.rule_prior.rows())}")
         if self.shrinking:
             rows = [(k, *row) for k, row in enumerate(self.shrinking, start=1)]
-            parts.append(f"shrinking:\n{table(['after batch', 's0', 'p'], rows)}")
+            parts.append(f"shrinking:\n{table(['after batch', 's0', 'p', 'c'], rows)}")
         return "\n\n".join([*parts, *self.notes])
 
     def _draw(self, axes: "Axes") -> None:
@@ -120,7 +120,9 @@ def game_of(problem: Problem, bracket: Bracket, income: float) -> Game:
         on_t = oracle.scale_free or any(isinstance(boundary, Cone) for boundary in rule.boundaries)
         rule_prior = _as_atoms(problem, response.prior, on_t)
         if response.shrinking is not None:
-            shrinking = tuple((s * float(problem.units.squares), p) for s, p in response.shrinking.tolist())
+            shrinking = tuple(
+                map(tuple, (response.shrinking * [float(problem.units.squares), 1, 1]).tolist())
+            )
     return Game(
         bracket.lower * income,
         bracket.upper * income,
@@ -159,7 +161,7 @@ def derivation(worst_prior: Atoms, rule_prior: Atoms | None, shrunk: bool, skip:
     else:
         text += " for rule_prior. The worst prior's own rule may do badly where that prior has no weight."
     if shrunk:
-        text += " Each is then multiplied by (1 + (s0/s)^p)^(−1/(2p)), with s0 and p from shrinking."
+        text += " Each is then multiplied by √(c² + (1 − c²)·(1 + (s0/s)^p)^(−1/p)), from shrinking."
     if 0 < skip < 1:
         text += " The chance of never trying the challenger is set to level the regret at the atoms."
     return text

@@ -52,7 +52,7 @@ class Oracle:
     scale_free: bool  # whether rules see the t statistic alone
     checked: bool = False
     background: tuple[Background, float] | None = None  # that joins every prior, and its share
-    shrinking: Floats | None = None  # sₖ and pₖ, if responses are to be shrunk
+    shrinking: Floats | None = None  # the table of s₀, p and c, if responses are to be shrunk
 
     def at(self, tolerance: float, *, checked: bool) -> Self:
         return evolve(self, solver=evolve(self.solver, tolerance=tolerance), checked=checked)

@@ -7,17 +7,16 @@
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from attrs import evolve
 
 from oabench._minimax.background import Background, Copies, every_effect
 from oabench._minimax.bracket import Bracket, Candidate
-from oabench._minimax.exchange import Guess, equalised, exchange
+from oabench._minimax.exchange import Guess, exchange
 from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
-from oabench._minimax.shrinking import shrinking
+from oabench._minimax.shrunk_rules import offer_shrunk_rules
 from oabench_backends.capabilities import Feature
 from oabench_backends.model.schedule import Schedule
 
@@ -27,7 +26,6 @@ WIDE = 20  # times that: a range in which the peaks of huge effects would take s
 FAINT = 1e-4  # a weight that the barrier may give to an atom that is not needed
 ROUGH_WIDTH = 1e-3  # of a first look at a game, over its value
 FINE_WIDTH = 1e-6  # a width w fixes thresholds only to about √w, so cheap games aim at this at least
-SHRINKING_SHARE = 0.25  # of the tolerance
 
 
 def search(bracket: Bracket) -> None:
@@ -79,10 +77,13 @@ def _on_both_axes(bracket: Bracket) -> None:
         found = _on_one_axis(largest, Guess(_start(largest)))
     finally:
         bracket.keep_prior(largest.lower, largest.prior)
-    for rule in _simple_rules(largest, found):
-        bracket.offer_rule(rule, bracket.tolerance)
-        if bracket.closed:
-            return
+    bracket.offer_rule(largest.rule, bracket.tolerance)
+    if not bracket.closed:
+        offer_shrunk_rules(bracket, largest, found, min(bracket.tolerance, ROUGH_WIDTH * largest.lower))
+    if not bracket.closed and bracket.oracle.schedule.packets[0] > 1:  # one packet has no t statistic
+        bracket.offer_rule(_scale_free_rule(largest, found), bracket.tolerance)
+    if bracket.closed:
+        return
     width = max(bracket.tolerance, min((bracket.upper - bracket.lower) / 3, ROUGH_WIDTH * bracket.lower))
     copies = Copies(found.prior, _anchor(found.prior, largest), bracket.region.variances[0])
     background = evolve(_every_effect(largest), copies=copies)
@@ -95,26 +96,13 @@ def _anchor(prior: Prior, bracket: Bracket) -> Prior:
     return pair if _has_ordinary_effects(pair, bracket) else pair.mixed(_typical(bracket), 0.5)
 
 
-def _simple_rules(largest: Bracket, found: Guess) -> Iterator[Candidate]:
-    """Rules for all variances that come from the game at the largest, each made only when it is asked for."""
-    oracle, region, tolerance = largest.oracle, largest.region, largest.tolerance
-    variance = found.prior.beta[0]
-    yield largest.rule
-
-    # Shrinking tilts the criterion a little, so the atoms are levelled again.
-    plain = largest.rule.response or oracle.best_response(found.prior)
-    cost = SHRINKING_SHARE * min(tolerance, ROUGH_WIDTH * largest.lower)
-    table = shrinking(oracle.schedule, plain.prior, plain.boundaries, cost)
-    start = found if plain.background is None else Guess(plain.foreground, largest.rule.skip)
-    yield equalised(evolve(oracle, background=plain.background, shrinking=table), region, start, tolerance)[1]
-
-    if oracle.schedule.packets[0] == 1:  # which has no t statistic
-        return
+def _scale_free_rule(largest: Bracket, found: Guess) -> Candidate:
+    oracle, region, variance = largest.oracle, largest.region, found.prior.beta[0]
     sd, (low, high) = math.sqrt(variance), region.alpha_range
     effects = Region((low / sd, high / sd), unbounded=region.unbounded)
-    scale_free = Bracket(evolve(oracle, scale_free=True), effects, tolerance / sd)
+    scale_free = Bracket(evolve(oracle, scale_free=True), effects, largest.tolerance / sd)
     _on_one_axis(scale_free, Guess(found.prior.scaled(1 / variance), found.skip))
-    yield scale_free.rule
+    return scale_free.rule
 
 
 def _typical(bracket: Bracket) -> Prior:

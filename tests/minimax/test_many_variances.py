@@ -10,7 +10,7 @@ import oabench as oa
 import raw_packets
 from oabench._minimax.prior import Prior
 from oabench._minimax.search import TYPICAL
-from oabench._minimax.shrinking import shrinking, shrunk
+from oabench._minimax.shrinking import Shrinking, shrunk
 from oabench._problem.settings import Settings, Solver
 from oabench._solver.regret import regrets
 from oabench_backends.model.boundaries import Level, Shrunk
@@ -28,8 +28,9 @@ def rebuilt(game):
         return bayes.continues
 
     def continues(k, x, s):
-        start, power = game.shrinking[k - 1]
-        return x > bayes.continue_above_x[k - 1] * (1 + (start / s) ** power) ** (-1 / (2 * power))
+        start, power, c = game.shrinking[k - 1]
+        factor = np.sqrt(c**2 + (1 - c**2) * (1 + (start / s) ** power) ** (-1 / power))
+        return x > bayes.continue_above_x[k - 1] * factor
 
     return continues
 
@@ -100,7 +101,7 @@ def test_the_command_says_how_the_rule_was_made(oabench, tmp_path):
         "batches = 12\npackets = 5\n[parameters]\nalpha = [-5, 5]\nbeta = [0.01, 1]"
     )
     done = oabench("minimax", "p.toml")
-    assert "multiplied by (1 + (s0/s)^p)^(−1/(2p))" in done.stdout
+    assert "multiplied by √(c² + (1 − c²)·(1 + (s0/s)^p)^(−1/p))" in done.stdout
     assert len(done.stdout.partition("shrinking:\n")[2].partition("\n\n")[0].splitlines()) == 1 + 11
 
 
@@ -132,6 +133,24 @@ def test_thresholds_that_the_worst_prior_seldom_meets_are_shrunk_the_more():
     assert game.lower == pytest.approx(0.4356851, abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("stated", "value"),
+    [
+        (game_of([2] * 17, alpha=(-34.16, 3.23), beta=(0.0134, 1)), 1.2387702),
+        (game_of([4, 11, 31, 88, 246, 689, 1929, 5401], "avoidable", beta=(0.0016, 1)), 0.4510167),
+        pytest.param(game_of([2] * 55, alpha=(-36.22, 4.17), beta=(0.0029, 1)), 0.5735071, marks=slow),
+    ],
+    ids=["only as far as needed", "a ramp's second try", "an early stage's second try"],
+)
+def test_shrinking_closes_games_whose_first_batches_say_little_of_the_variance(stated, value):
+    """The values are from rules on the full state."""
+    game = oa.minimax(stated)
+    assert game.shrinking
+    assert game.lower == pytest.approx(value, abs=1e-6)
+    assert_can_be_rebuilt(game)
+    assert_upper_bound_holds(game, 1e-6)
+
+
 def test_a_rule_is_shrunk_with_the_light_atoms_that_huge_effects_call_for():
     game = oa.minimax(game_of([8] * 20, alpha=(-17.89, 7.64), beta=(0.414, 1)))
     assert game.shrinking
@@ -146,15 +165,16 @@ def test_shrinking_costs_about_what_it_is_allowed(packets):
     prior = Prior(*np.array([(atom.alpha, atom.beta, atom.weight) for atom in game.worst_prior]).T)
     levels = [Level(x) for x in game.rule.continue_above_x]
     solver = Solver.of(Settings(tolerance=1e-7), stated.units)
+    table = Shrinking.of(schedule, prior, levels, 0.0, avoidable=True).table(cost)
     plain, safe = (
         regrets(solver, schedule, each, prior.alpha.tolist(), prior.beta.tolist()).values
-        for each in (levels, shrunk(levels, schedule, shrinking(schedule, prior, levels, cost)))
+        for each in (levels, shrunk(levels, schedule, table))
     )
     assert cost / 2 < prior.weights @ np.subtract(safe, plain) < 2 * cost
 
 
 def test_a_first_batch_of_one_packet_is_not_shrunk():
-    table = shrinking(Schedule.of([1] * 4), TYPICAL, [Level(-0.3)] * 3, 1e-6)
+    table = Shrinking.of(Schedule.of([1] * 4), TYPICAL, [Level(-0.3)] * 3, 0.2, avoidable=False).table(1e-6)
     first, *later = shrunk([Level(-0.3)] * 3, Schedule.of([1] * 4), table)
     assert first == Level(-0.3)
     assert all(isinstance(boundary, Shrunk) and boundary.s_start > 0 for boundary in later)
@@ -232,9 +252,10 @@ def test_a_shrunk_threshold_is_found_however_its_bend_lies(start, power):
     assert boundary.threshold(s + x**2 / 0.01) == pytest.approx(x, rel=1e-12, abs=0)
 
 
-def test_a_shrunk_boundary_is_the_same_in_q_as_in_s():
-    boundary, s = Shrunk(-0.4, 2.0, 1.5, 0.25), np.geomspace(1e-6, 1e3, 50)
-    x = -0.4 * (1 + (2 / s) ** 1.5) ** (-1 / 3)
+@pytest.mark.parametrize("least", [0, 0.3, 0.97])
+def test_a_shrunk_boundary_is_the_same_in_q_as_in_s(least):
+    boundary, s = Shrunk(-0.4, 2.0, 1.5, 0.25, least), np.geomspace(1e-6, 1e3, 50)
+    x = -0.4 * np.sqrt(least**2 + (1 - least**2) * (1 + (2 / s) ** 1.5) ** (-2 / 3))
     q = s + x**2 / 0.25
     assert boundary.threshold(q) == pytest.approx(x, rel=1e-9)
     threshold, _ = borders.read(boundary)

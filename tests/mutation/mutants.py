@@ -392,8 +392,8 @@ RULES = backends(
     (
         "a shrunk threshold's power",
         "model",
-        "/ (2 * power))",
-        "/ power)",
+        "power * depth) / power))",
+        "power * depth) / (2 * power)))",
         "a_shrunk_rule_in_usual_units_is_saved_and_described",
     ),
     (

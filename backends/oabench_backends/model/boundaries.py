@@ -74,25 +74,35 @@ class Cone:
 
 @frozen
 class Shrunk:
-    """Goes on above x·(1 + (s_start/s)^power)^(−1/(2·power)): a level above `s_start`, and a cone below."""
+    """Goes on above x times a `factor` of s, which is near 1 above `s_start` and falls to `least` below.
+
+    If `least` is 0, it ends in a cone.
+    """
 
     x: float
     s_start: float
     power: float
     t: float
+    least: float = 0.0
 
     @staticmethod
-    def factor(s: Floats, s_start: Floats | float, power: Floats | float) -> Floats:
+    def factor(
+        s: Floats, s_start: Floats | float, power: Floats | float, least: Floats | float = 0.0
+    ) -> Floats:
+        """√(least² + (1 − least²)·(1 + (s_start/s)^power)^(−1/power))."""
         depth = np.log(s_start) - np.log(np.maximum(s, 1e-300))
-        result: Floats = np.exp(-np.logaddexp(0, power * depth) / (2 * power))
+        result: Floats = np.sqrt(least**2 + (1 - least**2) * np.exp(-np.logaddexp(0, power * depth) / power))
         return result
 
     def margin(self, x: Floats, q: Floats) -> Floats:
-        return x - self.x * self.factor(kernels.deviations(x, q, self.t), self.s_start, self.power)
+        return x - self.x * self.factor(
+            kernels.deviations(x, q, self.t), self.s_start, self.power, self.least
+        )
 
     def threshold(self, q: Floats) -> Floats:
         """Along the boundary q is concave in s, so Newton's method rises from below to the s of each q."""
-        level, q = self.x**2 / self.t, np.maximum(q, 1e-200)
+        whole, kept = self.x**2 / self.t, self.least**2
+        level, q = whole * (1 - kept), np.maximum(q - whole * kept, 1e-200)
         s = np.maximum(q - level, q / (1 + level / self.s_start))
         for _ in range(MOST_STEPS):
             factor = self.factor(s, self.s_start, self.power)
@@ -101,7 +111,7 @@ class Shrunk:
             s = s + np.maximum(lacking, 0) / (1 + mean_part / s * (1 - factor ** (2 * self.power)))
             if (lacking <= 1e-12 * q).all():
                 break
-        return self.x * self.factor(s, self.s_start, self.power)
+        return self.x * self.factor(s, self.s_start, self.power, self.least)
 
 
 @frozen

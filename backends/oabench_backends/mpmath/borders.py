@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from attrs import frozen
+from attrs import astuple, frozen
 
 from oabench_backends.model.boundaries import Cone, Curve, Level, Odds, Shrunk, Threshold
 from oabench_backends.mpmath import kernels
@@ -58,10 +58,14 @@ def read(boundary: Threshold) -> tuple[Map, list[Long]]:
 
 
 def _read_shrunk(shrunk: Shrunk) -> Map:
-    level, start, power, t = map(long, (shrunk.x, shrunk.s_start, shrunk.power, shrunk.t))
+    level, start, power, t, least = map(long, astuple(shrunk))
 
     def factor(s: Long) -> Long:
-        return (1 + (start / s) ** power) ** (-1 / (2 * power)) if s > 0 else mp.zero
+        return (
+            mp.sqrt(least**2 + (1 - least**2) * (1 + (start / s) ** power) ** (-1 / power))
+            if s > 0
+            else least
+        )
 
     return lambda r: (
         level * zero(lambda f: f - factor(kernels.deviations(level * f, r * r, t)), mp.zero, mp.one, mp.eps)

@@ -83,8 +83,11 @@ def _from_dict(stored: Any, mixtures: list[Mixture], schedule: Schedule, k: int)
             return Cone(
                 _extended("slope", slope), finite("x_offset", x_offset), abs(finite("q_offset", q_offset))
             )
-        case {"kind": "shrunk", "x": x, "s_start": s_start, "power": power, "t": t, **rest} if x and not rest:
-            return Shrunk(finite("x", x), *map(positive, ("s_start", "power", "t"), (s_start, power, t)))
+        case {"kind": "shrunk", "x": x, "s_start": s_start, "power": power, "t": t, **rest} if x:
+            least = finite("least", rest.pop("least", 0))
+            if 0 <= least < 1 and not rest:
+                s_start, power, t = map(positive, ("s_start", "power", "t"), (s_start, power, t))
+                return Shrunk(finite("x", x), s_start, power, t, least)
         case {"kind": "curve", "slopes": [below, above], **rest}:
             return Curve(*_table(rest, "x"), (finite("slopes", below), finite("slopes", above)))
         case {"kind": "odds", "prior": int(prior), **rest} if 0 <= prior < len(mixtures):
