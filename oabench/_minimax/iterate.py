@@ -20,7 +20,7 @@ from oabench_backends.numerics.types import Flags, Floats
 NEIGHBOURHOOD = 0.1  # where an atom's model is trusted, in widths of a peak
 SAME_PLACE = 0.01  # likewise: atoms or peaks so close are one
 HEAVY = 0.05  # the weight from which an atom belongs on a peak
-THIN_PACKETS = 3  # in the first batch, with which the density of s does not vanish at 0
+WANDERING = 1e-5  # a weight below which an atom does little but cut its own notch in L
 ROUGHEST = 1e-4  # the tolerance of L at any atom
 
 
@@ -41,12 +41,6 @@ class Strategies:
 
     def within(self, region: Region) -> Self:
         return evolve(self, places=self.places.clip(*region.box))
-
-
-def best_response(oracle: Oracle, prior: Prior) -> Response:
-    """With few packets, a first pass may miss the thin sets of states where a light atom decides."""
-    has_thin_sets = oracle.schedule.packets[0] <= THIN_PACKETS and prior.beta.min() < prior.beta.max()
-    return (evolve(oracle, checked=True) if has_thin_sets else oracle).best_response(prior)
 
 
 def criterion_near(
@@ -131,7 +125,7 @@ class Iterate:
         # A central difference over h misplaces a peak by h², and so loses h⁴ of its height.
         spacing = min((aim / scale) ** 0.25 / 3, NEIGHBOURHOOD / 5)
         stencil = Stencil(region, strategies.places, peak_widths(oracle, region, strategies.places), spacing)
-        response, axes, count = best_response(oracle, prior), stencil.axes, len(weights)
+        response, axes, count = oracle.best_response(prior), stencil.axes, len(weights)
         both = (stencil, last.stencil) if last else (stencil,)
         values = criterion_near(oracle, response, both, np.tile(weights, len(both)))
         trying = stencil.terms(values[:count])
@@ -156,9 +150,10 @@ class Iterate:
         return float(heights.max() - self.bayes_risk)
 
     def movable(self, loose: int | None) -> Flags:
-        """The heavy atoms, and the first `loose` ones."""
-        movable = self.strategies.weights > HEAVY
-        movable[:loose] = True
+        """The heavy atoms, and the first `loose` ones. On the full state, faint ones would only wander."""
+        weights = self.strategies.weights
+        movable = weights > HEAVY
+        movable[:loose] = weights[:loose] > WANDERING * (self.stencil.axes > 1)
         return movable
 
     def criterion(self, skip: float) -> Floats:

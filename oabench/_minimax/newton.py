@@ -16,7 +16,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from oabench._minimax.curvature import Curvature
-from oabench._minimax.iterate import SAME_PLACE, Iterate, Strategies, best_response, criterion_near
+from oabench._minimax.iterate import SAME_PLACE, Iterate, Strategies, criterion_near
 from oabench._minimax.oracle import Oracle
 from oabench._minimax.region import Region
 from oabench._minimax.step import Step, best_step, free_unknowns, gradient
@@ -83,7 +83,7 @@ class Newton:
         def shift(unknown: int) -> Floats:
             change = np.zeros(free.shape)
             change.flat[unknown] = size
-            response = best_response(self.oracle, now.moved(change, 0.0).prior(self.region))
+            response = self.oracle.best_response(now.moved(change, 0.0).prior(self.region))
             values = criterion_near(self.oracle, response, [now.stencil], now.strategies.weights)
             return now.shift_to(values) / size
 

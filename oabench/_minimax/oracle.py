@@ -6,6 +6,7 @@ never trying the challenger loses α⁺, which needs no pass.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,7 @@ from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Floats
 
 DEEPEST = 18.0  # a t threshold passed once in e^18 times is as good as any beyond, and quicker to evaluate
+THIN_PACKETS = 3  # in the first batch, with which the density of s does not vanish at 0
 
 
 @frozen(eq=False)
@@ -76,7 +78,12 @@ class Oracle:
             (stop, go), error, boundaries = found.values, found.error or 0.0, found.extra
         else:
             job = Job(schedule, atoms, solver.tolerance, reduce=solver.reduce)
-            rough = backward(next(solver.backward(job)), len(schedule))
+            refinements = solver.backward(job)
+            rough = backward(next(refinements), len(schedule))
+            # With few packets, a first pass may miss the thin sets of states where a light atom decides.
+            if schedule.packets[0] <= THIN_PACKETS and np.ptp(foreground.beta):
+                with suppress(StopIteration):
+                    rough = backward(refinements.send(rough), len(schedule))
             stop, go, error, boundaries = rough.stop, rough.go, 0.0, rough.boundaries()
         if self.scale_free:
             cones = zip(boundaries, schedule.elapsed[1:], schedule.used[1:], strict=True)
