@@ -16,13 +16,12 @@ import strategies
 from oabench._solver.recursion import backward, forward
 from oabench_backends import numba, numpy
 from oabench_backends.arrays.fast.plane import rule_mesh
-from oabench_backends.arrays.fast.plane.lattice import STENCIL, Lattice, moved
+from oabench_backends.arrays.fast.plane.lattice import Lattice, moved
 from oabench_backends.arrays.fast.resolution import MOST_MEMORY, check_memory
 from oabench_backends.contract import Job
 from oabench_backends.model.boundaries import Function, Shrunk
 from oabench_backends.model.priors import Points
 from oabench_backends.model.schedule import Schedule
-from oabench_backends.numerics.stencils import lagrange
 from oabench_backends.progress import watched
 
 FOUR = [(0.036, 0.733, 0.157), (-7.338, 0.266, 0.04), (0.856, 0.159, 0.367), (-2.848, 0.887, 0.436)]
@@ -369,7 +368,7 @@ def test_a_kink_keeps_its_moments_on_another_lattice(ratio):
         Lattice.over(-14, 14, 0.1 * ratio),
         np.maximum(1 - np.abs(source.means() - 0.23), 0)[None],
     )
-    (found,) = moved(numpy.ARITHMETIC, lagrange(STENCIL), values, source, target, smooth=False)
+    (found,) = moved(numpy.ARITHMETIC, values, source, target, smooth=False)
     for power in range(3):
         assert target.spacing * found @ target.means() ** power == pytest.approx(
             0.1 * values[0] @ source.means() ** power, abs=1e-12

@@ -6,7 +6,6 @@ where g₁ and g₂ are the atoms' bumps in the mean, each weighed by the likeli
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -100,7 +99,6 @@ class PlaneBackward:
         self._blocks, self._probes = self._losses.blocks(layout.table.size), Probes(layout, self._losses)
         self._choices = self._numbers_of_choices()
         self._tables = send(lagrange(ROOT_STENCIL)), send(step_polynomials(STENCIL)), self._losses.ratios
-        self._moved = partial(moved, arithmetic, send(lagrange(STENCIL)))
 
     def _numbers_of_choices(self) -> list[tuple[float, ...]]:
         """The numbers that `choose` takes for each band."""
@@ -185,13 +183,13 @@ class PlaneBackward:
         """On the `target`, the sum of functions that are 0 beyond their `bands`."""
         top, bottom, lattice = *target[:2], Lattice(*target[2:])
         if len(bands) == 1 and bands[0][:2] == (top, bottom):
-            return self._moved(values[0], Lattice(*bands[0][2:]), lattice, smooth)
+            return moved(self.arithmetic, values[0], Lattice(*bands[0][2:]), lattice, smooth)
         total = self.arithmetic.zeros(bottom - top, lattice.size)
         for band, own in zip(bands, values, strict=True):
             own_top, own_bottom, source = *band[:2], Lattice(*band[2:])
             if (start := max(top, own_top)) < (end := min(bottom, own_bottom)):
                 shared = own[start - own_top : end - own_top, :]
-                total[start - top : end - top, :] += self._moved(shared, source, lattice, smooth)
+                total[start - top : end - top, :] += moved(self.arithmetic, shared, source, lattice, smooth)
         return total
 
     def risk(self, values: Array) -> float:

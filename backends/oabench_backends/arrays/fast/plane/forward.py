@@ -9,7 +9,6 @@ lattice covers just the means at which the rule can err, however far off the eff
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.chances import bump_sums, going_on
 from oabench_backends.arrays.fast.plane.convolution import convolved
 from oabench_backends.arrays.fast.plane.jumps import Jumps
-from oabench_backends.arrays.fast.plane.lattice import HALF, STENCIL, Lattice, moved, rounded
+from oabench_backends.arrays.fast.plane.lattice import HALF, Lattice, moved, rounded
 from oabench_backends.arrays.fast.plane.reference import Reference, chi_quantile, weigh
 from oabench_backends.arrays.fast.plane.rule_mesh import RuleMesh
 from oabench_backends.arrays.fast.plane.step import (
@@ -32,7 +31,6 @@ from oabench_backends.arrays.fast.plane.step import (
 )
 from oabench_backends.arrays.fast.resolution import Resolution, check_memory
 from oabench_backends.model.schedule import Schedule
-from oabench_backends.numerics.stencils import lagrange
 from oabench_backends.numerics.types import Array, Floats, Indices
 
 NODES_PER_SD = 2.0
@@ -175,7 +173,6 @@ class _Group:
         self._masses = deviations.masses(first, mesh.runs.some(slice(1))).T
         self.scale = Scale(deviations, mesh.rows, batches, np.ones(len(mesh.rows.s)))
         self._radii = batches.radius.tolist()
-        self._moved = partial(moved, arithmetic, send(lagrange(STENCIL)))
         states = mesh.rows.s[: len(dofs)], dofs
         logs = weigh(reference.law, *states)[1]
         self._ratios = reference.likelihood_ratios(arithmetic, variances, *states, logs)
@@ -235,9 +232,9 @@ class _Group:
             between = self._between[batch].widened(radius)
             matrices = self.scale.matrices(batch, kept.matrices)
             masses = self._gathered(batch, kept.masses)
-            padded = self._moved(masses, self.lattices[k - 1], between.widened(radius), smooth=False)
+            padded = moved(arithmetic, masses, self.lattices[k - 1], between.widened(radius), smooth=False)
             spread = self.scale.pushed(batch, matrices, padded, self._rough[batch])
-            arrived = self._moved(spread, between, lattice, smooth=True)
+            arrived = moved(arithmetic, spread, between, lattice, smooth=True)
         sides = arithmetic.empty(2, *arrived.shape)
         chances = arithmetic.empty(self._points.shape[1])
         arithmetic.run(going_on, bottom - top, *self._weights[k], arrived, sides)

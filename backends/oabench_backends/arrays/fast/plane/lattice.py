@@ -5,21 +5,24 @@ functions, so they go to a coarser lattice by the transpose of interpolation, wh
 """
 
 import math
+from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.primitives import Floats2, lanes, on_host, primitive
+from oabench_backends.numerics.stencils import lagrange
 from oabench_backends.numerics.types import Array, Floats
 
 STENCIL = 16
 HALF = STENCIL // 2
-STEPS_PER_OCTAVE = 4
-OFF_NODE = 1e-7  # where a stencil ends on a node, rounding must not choose its start
+RUNGS = 8  # a unit has 4, 5, 6 or 7 nodes, times a power of 2
+MOST_PHASES = 10**6  # more than any two rungs have
+ROUNDING = 1e-9
 DENSE = 128  # nodes in one product of the array form
-NEAREST = 1e-30  # a distance that is as good as 0, and can be divided by
-PAIRS = (np.arange(HALF) * np.arange(1.0, HALF + 1))[:, None, None]
 
 
 class Lattice(NamedTuple):
@@ -48,40 +51,47 @@ class Lattice(NamedTuple):
 
 
 def rounded(spacing: Floats, unit: float) -> Floats:
-    """Down to a ladder, so that runs of stages share a lattice and values need not be moved."""
-    result: Floats = unit * 2 ** (
-        np.floor(np.log2(spacing / unit) * STEPS_PER_OCTAVE + 1e-9) / STEPS_PER_OCTAVE
-    )
+    """Down to a ladder, so that runs of stages share a lattice, and any two are in a simple ratio."""
+    mantissa, exponent = np.frexp(unit / spacing * (1 - ROUNDING))
+    result: Floats = unit / np.ldexp(np.ceil(mantissa * RUNGS) / RUNGS, exponent)
     return result
 
 
-def moved(
-    arithmetic: Arithmetic, cardinal: Array, values: Array, source: Lattice, target: Lattice, smooth: bool
-) -> Array:
-    """`cardinal` is `lagrange(STENCIL)` on the device. Values are 0 beyond `source`."""
+def moved(arithmetic: Arithmetic, values: Array, source: Lattice, target: Lattice, smooth: bool) -> Array:
+    """Values are 0 beyond `source`."""
     if source == target:
         return values
     ratio = target.spacing / source.spacing
     if ratio < 1 and not smooth:
         # Interpolation keeps those integrals only if it divides the cells evenly.
-        spacing = source.spacing / math.ceil(1 / ratio - OFF_NODE)
-        if spacing < target.spacing * (1 - OFF_NODE):
-            finer = Lattice.over(source.low, source.high, spacing).widened(
-                HALF * round(source.spacing / spacing)
-            )
-            values = moved(arithmetic, cardinal, values, source, finer, smooth=True)
-            source = finer
-            ratio = target.spacing / spacing
+        parts = math.ceil(1 / ratio - ROUNDING)
+        if ratio * parts > 1 + ROUNDING:
+            finer = Lattice.over(source.low, source.high, source.spacing / parts).widened(HALF * parts)
+            return moved(arithmetic, moved(arithmetic, values, source, finer, True), finer, target, False)
     out = arithmetic.empty(values.shape[0], target.size)
     if ratio == 1:
         arithmetic.run(shift, out.shape[0], target.first - source.first, values, out)
     else:
-        stretch = 1.0 if smooth else max(ratio, 1.0)
-        weights = arithmetic.empty(target.size, min(math.ceil(STENCIL * stretch), source.size))
-        places = target.first * ratio - source.first, ratio, stretch
-        arithmetic.run(stencils, target.size, *places, source.size, cardinal, weights)
-        arithmetic.run(resample, out.shape[0], *places, weights, values, out)
+        step, weights = _stencils(ratio, 1.0 if smooth else max(ratio, 1.0))
+        cell, phase = divmod(target.first * step, len(weights))
+        start = cell + 1 - weights.shape[1] // 2 - source.first
+        blocks = -(-out.shape[0] // 4)
+        arithmetic.run(resample, blocks, start, phase, step, arithmetic.to_device(weights), values, out)
     return out
+
+
+@lru_cache(256)
+def _stencils(ratio: float, stretch: float) -> tuple[int, Floats]:
+    """The target's nodes fall on a few phases of the source's cells, so many phases apart.
+
+    For each phase, this gives the basis function of a lattice `stretch` times as coarse, at the nodes around.
+    """
+    step, phases = Fraction(ratio).limit_denominator(MOST_PHASES).as_integer_ratio()
+    half = math.ceil(HALF * stretch - ROUNDING)
+    distance = np.abs(np.arange(1 - half, 1 + half) - np.arange(phases)[:, None] / phases) / stretch
+    cell, within = np.divmod(np.minimum(distance, HALF), 1)
+    basis = np.column_stack([lagrange(STENCIL)[:, HALF - 1 :: -1], np.zeros(STENCIL)])
+    return step, polyval(within, basis[:, cell.astype(np.intp)], tensor=False) / stretch
 
 
 @on_host
@@ -101,77 +111,36 @@ def shift(row: int, start: int, values: Floats2, out: Floats2) -> None:
         out[row, i - start] = values[row, i]
 
 
-def _first_read(place: float, stretch: float, width: int, size: int) -> int:
-    return min(max(math.floor(place - HALF * stretch + OFF_NODE) + 1, 0), size - width)
-
-
-def _firsts_read(
-    start: float, ratio: float, stretch: float, shape: tuple[int, ...], size: int
-) -> tuple[Floats, Floats]:
-    """The target's nodes, as places on the source's lattice, and `_first_read` at each."""
-    place = start + ratio * np.arange(1.0 * shape[0])
-    return place, np.minimum(
-        np.maximum(np.floor(place - HALF * stretch + OFF_NODE) + 1, 0.0), size - shape[1]
-    )
-
-
 @on_host
-def _stencil_arrays(
-    start: float, ratio: float, stretch: float, size: int, cardinal: Floats, out: Floats
-) -> None:
-    place, first = _firsts_read(start, ratio, stretch, out.shape, size)
-    distance = np.abs((first - place)[:, None] + np.arange(1.0 * out.shape[1])) / stretch
-    distance = np.minimum(np.maximum(distance, NEAREST), HALF - 1e-15)
-    cell = np.floor(distance)
-    within = distance - cell
-    np.prod(within * (within - 1) - PAIRS, axis=0, out=out)
-    out *= (cardinal[-1, HALF - 1 :: -1] / stretch).take(cell.astype(np.intp)) / distance
-
-
-@primitive(_stencil_arrays)
-def stencils(
-    node: int, start: float, ratio: float, stretch: float, size: int, cardinal: Floats2, out: Floats2
-) -> None:
-    """The basis function of the coarser lattice, at the nodes of the source that one of the target reads.
-
-    It is in barycentric form, with the factors for the nodes −m and m + 1 in pairs.
-    """
-    place, scale = start + ratio * node, 1 / stretch
-    first = _first_read(place, stretch, out.shape[1], size)
-    for j in lanes(0, out.shape[1]):
-        distance = min(max(abs(first + j - place) * scale, NEAREST), HALF - 1e-15)
-        cell = int(distance)
-        pair = (distance - cell) * (distance - cell - 1)
-        weight = cardinal[STENCIL - 1, HALF - 1 - cell] * scale / distance
-        for m in range(HALF):
-            weight *= pair - m * (m + 1)
-        out[node, j] = weight
-
-
-@on_host
-def _resample_arrays(
-    start: float, ratio: float, stretch: float, weights: Floats, values: Floats, out: Floats
-) -> None:
+def _resample_arrays(start: int, phase: int, step: int, weights: Floats, values: Floats, out: Floats) -> None:
     """Products with dense pieces of the banded matrix."""
-    first = _firsts_read(start, ratio, stretch, weights.shape, values.shape[1])[1].astype(np.intp)
-    for low in range(0, len(first), DENSE):
-        own = slice(low, low + DENSE)
-        read = first[low : low + DENSE] - first[low]
-        width = read[-1] + weights.shape[1]
-        dense = np.zeros((len(read), width))
-        dense.reshape(-1)[(read + np.arange(0, dense.size, width))[:, None] + np.arange(weights.shape[1])] = (
-            weights[own]
-        )
-        out[:, own] = values[:, first[low] : first[low] + width] @ dense.T
+    (period, width), size = weights.shape, out.shape[1]
+    for low in range(0, size, DENSE):
+        skipped, own = divmod(phase + step * low, period)
+        cells, phases = np.divmod(np.arange(own, own + step * min(DENSE, size - low), step), period)
+        dense = np.zeros((len(cells), cells[-1] + width))
+        dense[np.arange(len(cells))[:, None], cells[:, None] + np.arange(width)] = weights[phases]
+        first = start + skipped
+        read = values[:, max(first, 0) : max(first + dense.shape[1], 0)]
+        out[:, low : low + DENSE] = read @ dense[:, max(-first, 0) :][:, : read.shape[1]].T
 
 
 @primitive(_resample_arrays)
 def resample(
-    row: int, start: float, ratio: float, stretch: float, weights: Floats2, values: Floats2, out: Floats2
+    block: int, start: int, phase: int, step: int, weights: Floats2, values: Floats2, out: Floats2
 ) -> None:
+    """A block is four rows. The first node is at that `phase`, and reads from `start`."""
+    one, last = 4 * block, out.shape[0] - 1
+    two, three, four = min(one + 1, last), min(one + 2, last), min(one + 3, last)
+    per_phase = 1 / weights.shape[0]  # a division of integers is slow
     for i in lanes(0, out.shape[1]):
-        first = _first_read(start + ratio * i, stretch, weights.shape[1], values.shape[1])
-        total = 0.0
-        for j in range(weights.shape[1]):
-            total += weights[i, j] * values[row, first + j]
-        out[row, i] = total
+        cell = int((phase + step * i + 0.5) * per_phase)
+        first, own = start + cell, phase + step * i - cell * weights.shape[0]
+        a, b, c, d = 0.0, 0.0, 0.0, 0.0
+        for j in range(max(first, 0), min(first + weights.shape[1], values.shape[1])):
+            weight = weights[own, j - first]
+            a += weight * values[one, j]
+            b += weight * values[two, j]
+            c += weight * values[three, j]
+            d += weight * values[four, j]
+        out[one, i], out[two, i], out[three, i], out[four, i] = a, b, c, d
