@@ -28,7 +28,7 @@ def test_the_error_of_a_solve_covers_the_truth(seed):
     assert solve_trial(seed).missed_by < 1
 
 
-@pytest.mark.parametrize("seed", [*range(20), *SHARP_KINKS])
+@pytest.mark.parametrize("seed", [*range(20), *SHARP_KINKS, 728])
 def test_the_error_covers_the_truth_on_uneven_batches_and_nearly_equal_variances(seed):
     assert awkward_trial(seed).missed_by < 1
 
@@ -53,7 +53,7 @@ def test_errors_cover_the_truth_with_single_packets(trial, seed):
     assert trial(seed, single=True).missed_by < 1
 
 
-@pytest.mark.parametrize(("trial", "seed"), [(solve_trial, 720747), (regret_trial, 105)])
+@pytest.mark.parametrize(("trial", "seed"), [(awkward_trial, 728), (regret_trial, 105)])
 def test_a_smaller_margin_misses(monkeypatch, trial, seed):
     monkeypatch.setattr(recursion, "SAFETY", 0.4)
     assert trial(seed).missed_by > 1
@@ -69,16 +69,16 @@ def test_lopsided_panels_that_need_not_shrink_miss(monkeypatch):
 def test_two_meshes_agree_by_luck_on_a_kink_where_three_do_not(monkeypatch):
     prior = oa.Atoms([(1.3351, 0.4034, 0.1284), (-8.5398, 1, 0.8716)])
     rule = oa.solve(oa.Problem(packets=[26, 2, 70, 2, 10], prior=prior, first_batch="forced")).rule
-    guarded, truth = oa.profile(rule, 2.024, 0.534, tolerance=1e-5), 0.0133336
+    guarded, truth = oa.profile(rule, 2.268, 1.02, tolerance=3e-5), 0.5877359
     monkeypatch.setattr(regret, "FEW_KINKS", 0)
-    unguarded = oa.profile(rule, 2.024, 0.534, tolerance=1e-5)
+    unguarded = oa.profile(rule, 2.268, 1.02, tolerance=3e-5)
     assert abs(guarded.regret - truth) < guarded.error
     assert abs(unguarded.regret - truth) > unguarded.error
 
 
 def test_risks_agree_by_chance_where_their_moments_do_not(monkeypatch):
-    prior = oa.Atoms([(3.0219, 0.1394, 0.6388), (-3.6199, 0.3228, 0.0672), (-2.0959, 0.8285, 0.294)])
-    problem, truth = oa.Problem(packets=[2, 2, 433, 26, 487], prior=prior, first_batch="forced"), 0.177750137
+    prior = oa.Atoms([(2.663, 0.105, 0.6388), (-3.045, 0.33, 0.0672), (-1.751, 0.896, 0.294)])
+    problem, truth = oa.Problem(packets=[2, 2, 284, 26, 487], prior=prior, first_batch="forced"), 0.091047864
     guarded = oa.solve(problem)
     monkeypatch.setattr(moments, "DIFFERENCES", moments.DIFFERENCES[:1])
     unguarded = oa.solve(problem)

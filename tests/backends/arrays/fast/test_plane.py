@@ -361,11 +361,19 @@ def test_the_clock_is_read_while_meshes_are_built():
             next(numpy.backend().quadratures["fast"].backward(Job(Schedule.of([5] * 3), prior, 1e-6)))
 
 
-@pytest.mark.parametrize("ratio", [0.31, 0.5, 0.84, 1, 1.19, 2**0.5, 7.3])
+@pytest.mark.parametrize("ratio", [7 / 5 / 2**24, 4 / 7 / 2**7, 6 / 7, 5 / 4, 7 / 6 * 2**9])
+def test_a_cubic_moves_between_spacings_however_unlike(ratio):
+    coarser = max(ratio, 1.0) / 100
+    source, target = Lattice.over(-20 * coarser, 23 * coarser, 0.01), Lattice(0.01 * ratio, -3, 7)
+    (found,) = moved(numpy.ARITHMETIC, (source.means()[None] - 1) ** 3, source, target, smooth=True)
+    assert found == pytest.approx((target.means() - 1) ** 3, rel=1e-11)
+
+
+@pytest.mark.parametrize("ratio", [5 / 7 / 256, 0.31, 0.5, 0.84, 1, 1.19, 10 / 7, 7.3, 7 / 6 * 64])
 def test_a_kink_keeps_its_moments_on_another_lattice(ratio):
     source = Lattice(0.1, -60, 121)
     target, values = (
-        Lattice.over(-14, 14, 0.1 * ratio),
+        Lattice.over(-14, 14, 0.1 * ratio).widened(8),
         np.maximum(1 - np.abs(source.means() - 0.23), 0)[None],
     )
     (found,) = moved(numpy.ARITHMETIC, values, source, target, smooth=False)

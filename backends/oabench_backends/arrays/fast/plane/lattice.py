@@ -20,7 +20,7 @@ from oabench_backends.numerics.types import Array, Floats
 STENCIL = 16
 HALF = STENCIL // 2
 RUNGS = 8  # a unit has 4, 5, 6 or 7 nodes, times a power of 2
-MOST_PHASES = 10**6  # more than any two rungs have
+LONGEST_MOVE = 64  # as a ratio of spacings, which the size of its stencils grows with
 ROUNDING = 1e-9
 DENSE = 128  # nodes in one product of the array form
 
@@ -58,16 +58,12 @@ def rounded(spacing: Floats, unit: float) -> Floats:
 
 
 def moved(arithmetic: Arithmetic, values: Array, source: Lattice, target: Lattice, smooth: bool) -> Array:
-    """Values are 0 beyond `source`."""
+    """Values are 0 beyond `source`. Both spacings are `rounded` to one ladder."""
     if source == target:
         return values
+    if relay := _relay(source, target, smooth):
+        return moved(arithmetic, moved(arithmetic, values, source, relay, smooth), relay, target, smooth)
     ratio = target.spacing / source.spacing
-    if ratio < 1 and not smooth:
-        # Interpolation keeps those integrals only if it divides the cells evenly.
-        parts = math.ceil(1 / ratio - ROUNDING)
-        if ratio * parts > 1 + ROUNDING:
-            finer = Lattice.over(source.low, source.high, source.spacing / parts).widened(HALF * parts)
-            return moved(arithmetic, moved(arithmetic, values, source, finer, True), finer, target, False)
     out = arithmetic.empty(values.shape[0], target.size)
     if ratio == 1:
         arithmetic.run(shift, out.shape[0], target.first - source.first, values, out)
@@ -80,13 +76,28 @@ def moved(arithmetic: Arithmetic, values: Array, source: Lattice, target: Lattic
     return out
 
 
+def _relay(source: Lattice, target: Lattice, smooth: bool) -> Lattice | None:
+    """A lattice on the way, where one move will not do."""
+    ratio = target.spacing / source.spacing
+    if ratio * LONGEST_MOVE < 1 - ROUNDING:
+        return Lattice.over(target.low, target.high, source.spacing / LONGEST_MOVE).widened(2 * HALF)
+    if ratio > LONGEST_MOVE + ROUNDING and not smooth:
+        # It is so much finer than the target that it spreads values by less than a cell of that.
+        return Lattice.over(source.low, source.high, source.spacing * LONGEST_MOVE / HALF).widened(HALF)
+    # Interpolation keeps those integrals only if it divides the cells evenly.
+    if ratio < 1 and not smooth and ratio * (parts := math.ceil(1 / ratio - ROUNDING)) > 1 + ROUNDING:
+        return Lattice.over(source.low, source.high, source.spacing / parts).widened(HALF * parts)
+    return None
+
+
 @lru_cache(256)
 def _stencils(ratio: float, stretch: float) -> tuple[int, Floats]:
     """The target's nodes fall on a few phases of the source's cells, so many phases apart.
 
     For each phase, this gives the basis function of a lattice `stretch` times as coarse, at the nodes around.
     """
-    step, phases = Fraction(ratio).limit_denominator(MOST_PHASES).as_integer_ratio()
+    step, phases = Fraction(ratio).limit_denominator(RUNGS * LONGEST_MOVE).as_integer_ratio()
+    assert math.isclose(step / phases, ratio)
     half = math.ceil(HALF * stretch - ROUNDING)
     distance = np.abs(np.arange(1 - half, 1 + half) - np.arange(phases)[:, None] / phases) / stretch
     cell, within = np.divmod(np.minimum(distance, HALF), 1)
