@@ -173,6 +173,26 @@ def test_shrinking_costs_about_what_it_is_allowed(packets):
     assert cost / 2 < prior.weights @ np.subtract(safe, plain) < 2 * cost
 
 
+def test_a_peak_draws_the_cost_to_the_stages_that_could_stop_its_paths():
+    even = Shrinking.of(Schedule.of([2] * 10), TYPICAL, [Level(-0.5)] * 9, 0.4, avoidable=False)
+    # x is about −0.16, −0.33 and −0.49 after the first batches. No threshold rises above −0.2.
+    drawn = even.against(-1.63, 1e-3, even.table(1e-12))
+    assert np.flatnonzero(drawn.shares > even.shares).tolist() == [1, 2]
+    assert drawn.shares.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("least", [-0.1, 1, "0.5", None])
+def test_a_stored_least_factor_is_checked(least):
+    rule = oa.Rule(oa.Problem(batches=2, packets=5), 0.0, [Shrunk(-0.4, 2.0, 1.5, 0.5, 0.8)])
+    stored = rule.to_dict()
+    assert oa.Rule.from_dict(stored) == rule
+    stored["boundaries"][0]["least"] = least
+    with pytest.raises(oa.InputError, match=r"damaged|least"):
+        oa.Rule.from_dict(stored)
+    del stored["boundaries"][0]["least"]
+    assert oa.Rule.from_dict(stored).boundaries == (Shrunk(-0.4, 2.0, 1.5, 0.5, 0.0),)
+
+
 def test_a_first_batch_of_one_packet_is_not_shrunk():
     table = Shrinking.of(Schedule.of([1] * 4), TYPICAL, [Level(-0.3)] * 3, 0.2, avoidable=False).table(1e-6)
     first, *later = shrunk([Level(-0.3)] * 3, Schedule.of([1] * 4), table)

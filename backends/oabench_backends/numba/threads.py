@@ -18,7 +18,7 @@ import numpy as np
 from oabench_backends.numba.board import FIELDS, helping
 
 LEAST_SHARE = 4e-6  # seconds: several times what it takes to post a share and to hand it back
-WORTH_STARTING = 5e-3  # seconds in loops that lacked helpers. Starting them may cost a tenth of that.
+WORTH_STARTING = 2e-3  # seconds that one more helper would have saved. On a busy machine it costs a quarter.
 
 
 class Crew:
@@ -26,18 +26,17 @@ class Crew:
         self.board = np.zeros(FIELDS, np.int64)
         self.address = self.board.ctypes.data
         self.helpers: set[Thread] = set()
-        self.lacking = 0.0
+        self.forgone = 0.0
 
-    def want(self, helpers: int, seconds: float) -> None:
-        """So many could share a loop that is to take `seconds` alone."""
-        if (missing := helpers - len(self.helpers)) <= 0:
-            return
-        self.lacking += seconds
-        if self.lacking > WORTH_STARTING:
-            self.lacking = 0.0
+    def want(self, threads: int, seconds: float) -> None:
+        """So many could share a loop that is to take `seconds` alone. Each saves less than the one before."""
+        for present in range(len(self.helpers) + 1, threads):
+            self.forgone += seconds / present - seconds / (present + 1)
+            if self.forgone < WORTH_STARTING:
+                return
+            self.forgone = 0.0
             with suppress(RuntimeError):  # the system may allow no more threads
-                for _ in range(missing):
-                    Thread(target=self._help, args=[helping()]).start()
+                Thread(target=self._help, args=[helping()]).start()
 
     def _help(self, watch: Callable[[int], None]) -> None:
         self.helpers.add(current_thread())
@@ -58,9 +57,8 @@ def shared_out(loop: Callable[..., None], threads: int) -> Callable[..., None]:
         nonlocal block_seconds
         own, blocks = crew(), end - first
         if len(own.helpers) + 1 < threads:
-            own.want(
-                min(int(blocks * block_seconds / LEAST_SHARE), threads, blocks) - 1, blocks * block_seconds
-            )
+            seconds = blocks * block_seconds
+            own.want(min(int(seconds / LEAST_SHARE), threads, blocks), seconds)
         sharing, start = len(own.helpers) + 1, perf_counter()
         loop(own.address, sharing, first, end, *arguments)
         block_seconds = (perf_counter() - start) * sharing / (blocks or 1)
