@@ -19,6 +19,7 @@ STEP_NEAR_AN_END = [700030, 730255]  # of a panel, whose last Legendre terms are
 LUCKY_FIRST_MESH = [2000495, 2002815]  # whose error is as small as that of one a little finer
 DISTANT_ATOMS = [30402]
 SHARP_KINKS = [1479, 3371]  # that a batch of two packets carries to the rows before it
+EARLY_KINK = [90146]  # that outweighs many later ones, and has the same error on two coarse lattices
 FALSE_CROSSING = [8200411]  # a faint one, between the two ends of a true one in a constant panel
 SLIVER = [9000099]  # of wrong actions along s = 0, between two probes
 
@@ -38,7 +39,7 @@ def test_the_error_of_a_regret_covers_the_truth(seed):
     assert regret_trial(seed).missed_by < 1
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(8), *EARLY_KINK])
 def test_the_error_of_a_regret_covers_the_truth_around_a_batch_of_few_packets(seed):
     assert kinked_trial(seed).missed_by < 1
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from attrs import evolve
 
 from oabench_backends.arrays.arithmetic import Arithmetic
 from oabench_backends.arrays.fast.plane.chances import bump_sums, going_on
@@ -29,12 +30,14 @@ from oabench_backends.arrays.fast.plane.step import (
     precisions,
     refinement,
 )
-from oabench_backends.arrays.fast.resolution import Resolution, check_memory
+from oabench_backends.arrays.fast.plane.survey import ROUGH_PACKETS
+from oabench_backends.arrays.fast.resolution import GROWTH, Resolution, check_memory
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Array, Floats, Indices
 
 NODES_PER_SD = 2.0
 ROUGHNESS = 3e-6
+KINK_NODES = 12.0  # more for each sd, were a batch of few packets all the data
 SMOOTHING_PACKETS = 3  # at fineness 1. With more, u smooths a jump enough for the trapezoidal rule in Δ.
 WIDEST_GROUP = 2.5  # the ratio of variances in one pass
 MOST_SDS_OF_S = 14  # between them, after all the packets. A step costs the square of its rows.
@@ -193,12 +196,7 @@ class _Group:
     def _lattices(self, resolution: Resolution, sd: float, lows: Floats, highs: Floats) -> dict[int, Lattice]:
         schedule, c = self.schedule, precisions(self.schedule)
         finest = np.maximum(c[:-1], np.append(c[1:-1], schedule.elapsed[-1]))
-        n = (
-            np.array(schedule.used)[np.clip(np.arange(1, len(schedule)), 2, len(schedule) - 1)]
-            if len(c) > 2
-            else np.inf
-        )
-        spacings = _spacings(resolution, sd, finest, n / 2 + 3)
+        spacings = _spacings(schedule, resolution, sd, finest, np.arange(1, len(schedule)))
         return {
             k: Lattice.over(*ends).widened(HALF)
             for k, ends in enumerate(np.array([lows, highs, spacings]).T.tolist(), start=1)
@@ -210,7 +208,7 @@ class _Group:
         """With the lattice that each is convolved on, and whether it is rough."""
         c, used = precisions(self.schedule)[1:-1], np.array(self.schedule.used)
         k, packets = np.arange(1, len(c) + 1), np.diff(used)[1:]
-        spacings = _spacings(resolution, reference.sds[0], c, used[2:] / 2 + 3)
+        spacings = _spacings(self.schedule, resolution, reference.sds[0], c, k + 1)
         rough = np.isin(k, list(rough_after)) & (packets < SMOOTHING_PACKETS * resolution.fineness)
         step = spacings * np.sqrt(c)
         radius = np.ceil(resolution.reach * reference.sds[-1] / step).astype(np.intp) + HALF * rough
@@ -255,8 +253,16 @@ class _Group:
         return convolved(self.arithmetic, True, self._interpolation, top, masses, height, radius=0)
 
 
-def _spacings(resolution: Resolution, sd: float, precision: Floats, order: Floats | float) -> Floats:
-    usual = NODES_PER_SD * resolution.fineness
-    return rounded(
-        sd / np.sqrt(precision) / np.maximum(usual, refinement(resolution, order, ROUGHNESS)), sd / usual
-    )
+def _spacings(schedule: Schedule, resolution: Resolution, sd: float, precision: Floats, k: Indices) -> Floats:
+    """`k` is the stage whose density is to be resolved. The first is smooth, and has the second's."""
+    usual, k = NODES_PER_SD * resolution.fineness, np.clip(k, 2, len(schedule) - 1)
+    nodes = np.full(len(k), usual)
+    if len(schedule) > 2:
+        used, packets = np.array(schedule.used)[k], np.array(schedule.packets)[k - 1]
+        # Two refinements whose lattices are nearly alike would share their errors.
+        growth = GROWTH**resolution.refinement
+        first = evolve(resolution, fineness=resolution.fineness / growth)
+        nodes = np.maximum(nodes, refinement(first, used / 2 + 3, ROUGHNESS) * growth)
+        # Few packets hardly smooth the cut before them. That kink is large while they are much of the data.
+        nodes += KINK_NODES * resolution.fineness * (packets <= ROUGH_PACKETS) * (packets / used) ** 1.5
+    return rounded(sd / np.sqrt(precision) / nodes, sd / usual)
