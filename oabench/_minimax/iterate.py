@@ -20,7 +20,8 @@ from oabench_backends.numerics.types import Flags, Floats
 NEIGHBOURHOOD = 0.1  # where an atom's model is trusted, in widths of a peak
 SAME_PLACE = 0.01  # likewise: atoms or peaks so close are one
 HEAVY = 0.05  # the weight from which an atom belongs on a peak
-WANDERING = 1e-5  # a weight below which an atom does little but cut its own notch in L
+# Below this weight, and so many times the aim, an atom on the full state only cuts its own notch in L.
+NOTCH_WEIGHT, NOTCH_AIMS = 1e-5, 20
 ROUGHEST = 1e-4  # the tolerance of L at any atom
 
 
@@ -114,6 +115,7 @@ class Iterate:
     rises: Floats  # that L promises within the neighbourhood
     scale: float  # about the most that L changes with a log weight or a move
     bayes_risk: float
+    aim: float
     shift: Floats  # from the last iterate's rule to this one's, at the last one's atoms
 
     @classmethod
@@ -142,7 +144,9 @@ class Iterate:
         risk = float(min(weights @ trying[:, 0], np.inf if oracle.forced else weights @ skipping[:, 0]))
         trying, skipping = trying[:, : 1 + axes], skipping[:, : 1 + axes]
         shift = last.shift_to(values[count:]) if last else np.zeros(trying.shape)
-        return cls(strategies, stencil, response, trying, skipping, hessians, room, rises, scale, risk, shift)
+        return cls(
+            strategies, stencil, response, trying, skipping, hessians, room, rises, scale, risk, aim, shift
+        )
 
     def gap(self, loose: int | None) -> float:
         """From the Bayes risk to the highest L at any atom, or around one that may move."""
@@ -150,10 +154,10 @@ class Iterate:
         return float(heights.max() - self.bayes_risk)
 
     def movable(self, loose: int | None) -> Flags:
-        """The heavy atoms, and the first `loose` ones. On the full state, faint ones would only wander."""
+        """The heavy atoms, and the first `loose` ones. One that only cuts a notch would wander."""
         weights = self.strategies.weights
         movable = weights > HEAVY
-        movable[:loose] = weights[:loose] > WANDERING * (self.stencil.axes > 1)
+        movable[:loose] = weights[:loose] > min(NOTCH_WEIGHT, NOTCH_AIMS * self.aim) * (self.stencil.axes > 1)
         return movable
 
     def criterion(self, skip: float) -> Floats:

@@ -32,7 +32,10 @@ def offer_shrunk_rules(bracket: Bracket, largest: Bracket, found: Guess, width: 
         earlier, gap = gap, worst.heights[0] - bracket.lower
         if bracket.closed or gap > PROGRESS * earlier:
             return
-        shrinking = shrinking.against(worst.alpha[0], worst.beta[0], table)
+        if math.isclose(worst.beta[0], shrinking.variance):  # the cost itself is the peak
+            cost /= 2
+        else:
+            shrinking = shrinking.against(worst.alpha[0], worst.beta[0], table)
 
 
 def _costing(oracle: Oracle, plain: Response, shrinking: Shrinking, cost: float) -> Floats:

@@ -34,7 +34,7 @@ def test_the_error_covers_the_truth_on_uneven_batches_and_nearly_equal_variances
     assert awkward_trial(seed).missed_by < 1
 
 
-@pytest.mark.parametrize("seed", [*range(10), 50064, *STEP_NEAR_AN_END, *LUCKY_FIRST_MESH])
+@pytest.mark.parametrize("seed", [*range(10), 3895, 50064, *STEP_NEAR_AN_END, *LUCKY_FIRST_MESH])
 def test_the_error_of_a_regret_covers_the_truth(seed):
     assert regret_trial(seed).missed_by < 1
 
@@ -54,7 +54,7 @@ def test_errors_cover_the_truth_with_single_packets(trial, seed):
     assert trial(seed, single=True).missed_by < 1
 
 
-@pytest.mark.parametrize(("trial", "seed"), [(awkward_trial, 728), (regret_trial, 105)])
+@pytest.mark.parametrize(("trial", "seed"), [(awkward_trial, 728), (regret_trial, 3895)])
 def test_a_smaller_margin_misses(monkeypatch, trial, seed):
     monkeypatch.setattr(recursion, "SAFETY", 0.4)
     assert trial(seed).missed_by > 1
