@@ -33,6 +33,7 @@ class Guess:
     prior: Prior
     skip: float = 0.0
     curvature: Curvature | None = None
+    risk: float = 0.0  # of the prior, under the rule that was found with it
 
 
 def equalised(
@@ -43,9 +44,8 @@ def equalised(
     start = Strategies.of(region, guess.prior, guess.skip)
     found, curvature = Newton(oracle, region, width / 2, loose).solve(start, guess.curvature)
     skip, response = found.strategies.skip, found.response
-    return Guess(found.strategies.prior(region), skip, curvature), Candidate(
-        skip, response.boundaries, response
-    )
+    guess = Guess(found.strategies.prior(region), skip, curvature, found.bayes_risk)
+    return guess, Candidate(skip, response.boundaries, response)
 
 
 def exchange(bracket: Bracket, guess: Guess, width: float, background: Background | None = None) -> Guess:
@@ -71,7 +71,8 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
             break
         if not loose and len(guess.prior) <= before_adding and gaps[-1] > gaps[-2] / 2:
             loose = len(guess.prior)  # the new atoms slid into old ones, and their peaks came back
-        joined = with_new_atoms(oracle, guess.prior, rule, worst, bracket.lower + width / 2)
+        # The background lifts the level above the lower bound, and no atom would bring that down.
+        joined = with_new_atoms(oracle, guess.prior, rule, worst, max(bracket.lower, guess.risk) + width / 2)
         before_adding = len(guess.prior) if len(joined) > len(guess.prior) else 0
         if before_adding:
             guess = evolve(guess, prior=joined)

@@ -151,6 +151,12 @@ def test_shrinking_closes_games_whose_first_batches_say_little_of_the_variance(s
     assert_upper_bound_holds(game, 1e-6)
 
 
+def test_a_flat_ridge_just_above_the_lower_bound_draws_no_atoms():
+    """The most harm loses the first batch whatever the variance."""
+    game = oa.minimax(game_of([20, 58, 167], alpha=(-29.87, 1.22), beta=(0.006, 1)))
+    assert_brackets(game, 0.8136853, 2e-7)
+
+
 def test_a_rule_is_shrunk_with_the_light_atoms_that_huge_effects_call_for():
     game = oa.minimax(game_of([8] * 20, alpha=(-17.89, 7.64), beta=(0.414, 1)))
     assert game.shrinking
