@@ -1,8 +1,8 @@
 """A loop's blocks on several cores. Blocks are independent, so the result is the same to the last digit.
 
 Most loops end before a sleeping thread could wake. So helpers watch a board, in compiled code, on which a
-loop posts itself. Its caller takes shares from the first block up and helpers from the last down, and nobody
-waits for a helper that the system is not running. Numba's own threads would wait, and do not survive a fork.
+loop posts itself. Its caller takes shares from the first block up and helpers from the last down, so it waits
+only for shares that a helper has begun. Numba's OpenMP threads wait for all, and do not survive a fork.
 """
 
 import os

@@ -51,6 +51,6 @@ class Moments:
         """`values` are on the bands of stage k."""
         xp, bands = self.arithmetic.xp, self.layout.of_stage(k)
         integrals = xp.concat(
-            [xp.sum(own, axis=1) * band[2] for own, band in zip(values, bands, strict=True)]
+            [xp.sum(own, axis=1) * spacing for own, (_, _, spacing, _, _) in zip(values, bands, strict=True)]
         )
         return sum(weights @ integrals[rows] for rows, weights in self.weights[k])

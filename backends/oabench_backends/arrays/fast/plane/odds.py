@@ -73,7 +73,7 @@ def _unseen(layout: Layout, marks: Marks) -> Iterator[Marks]:
 
 
 def _fitted(marks: Marks) -> Floats:
-    """For each mark that starts a piece, the bar at its nodes but the last."""
+    """For each mark that starts a piece, the bar at its nodes but the last. It changes `marks.inner`."""
     (first,), (inner,) = np.nonzero(~marks.inner), np.nonzero(marks.inner)
     root, bar = marks.place.imag[first], marks.bar[first]
     rise = np.concatenate([bar[1:], bar[-1:]]) - bar
