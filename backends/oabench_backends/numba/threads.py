@@ -55,10 +55,12 @@ def shared_out(loop: Callable[..., None], threads: int) -> Callable[..., None]:
 
     def run(first: int, end: int, *arguments: Any) -> None:
         nonlocal block_seconds
-        own, blocks = crew(), end - first
-        if len(own.helpers) + 1 < threads:
-            seconds = blocks * block_seconds
-            own.want(min(int(seconds / LEAST_SHARE), threads, blocks), seconds)
+        if len((own := crew()).helpers) + 1 >= threads:
+            loop(own.address, threads, first, end, *arguments)
+            return
+        blocks = end - first
+        seconds = blocks * block_seconds
+        own.want(min(int(seconds / LEAST_SHARE), threads, blocks), seconds)
         sharing, start = len(own.helpers) + 1, perf_counter()
         loop(own.address, sharing, first, end, *arguments)
         block_seconds = (perf_counter() - start) * sharing / (blocks or 1)
