@@ -14,6 +14,7 @@ from oabench_backends.model.schedule import Schedule
 FIRST_RUNG, LONGEST_RUNG = 0.3, 1.4  # in log β
 LOSS = 0.02  # of the value: what a rule loses to the best one at a variance that is 1 smaller in log β
 MOST_SHARE = 0.01
+FEW = 3  # anchors. More split the cost of so many.
 REACH = 10  # standard errors of the first look
 
 
@@ -38,12 +39,13 @@ class Copies(NamedTuple):
     least_variance: float
 
     def weighed(self, prior: Prior, share: float) -> Iterator[tuple[Prior, float]]:
-        """The ladder may cost the `share` of the value, and so may each anchor."""
+        """The ladder may cost the `share` of the value, and so may each of a few anchors."""
         largest = self.model.beta[0]
         ladder = _ladder(math.log(largest / self.least_variance))
         own = np.log(largest / np.unique(prior.beta))
         copies = [(self.model, depth, share / len(ladder)) for depth in ladder]
-        for copy, depth, cost in copies + [(self.anchor, depth, share) for depth in own[own > 1e-9]]:
+        copies += [(self.anchor, depth, share * min(FEW / len(own), 1)) for depth in own[own > 1e-9]]
+        for copy, depth, cost in copies:
             # A copy costs at most its weight times what the prior's rule loses there, of second order.
             weight = cost / (LOSS * min(max(depth, FIRST_RUNG), 1) ** 2)
             yield copy.scaled(math.exp(-depth)), min(weight, MOST_SHARE)

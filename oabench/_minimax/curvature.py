@@ -10,49 +10,72 @@ from typing import Self
 import numpy as np
 from attrs import frozen
 
-from oabench._minimax.bracket import LIGHT
 from oabench._minimax.iterate import Iterate, negative
+from oabench._minimax.sensitivity import sensitivity
+from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Flags, Floats
 
 MOVE_SHARE = 0.3  # about how much a move of one width shifts the rule, beside a factor e in weight
-LIGHT_SHARE = 0.3  # likewise for a light atom's weight on the full state, where it has a say in few states
-PER_PACKET = 0.7  # more for a move in β, as all packets tell an atom from the others by its variance
+UNSEEN = 1e-3  # of the risk: curvature that too few paths may hide
+MEMORY, SHORT = 8, 0.5  # how many of the last steps still correct an estimate, and how long they may be
 
 
 @frozen(eq=False)
 class Curvature:
+    """`secants` are short steps that it has learnt from, with the shifts that they caused."""
+
     matrix: Floats
+    secants: tuple[tuple[Floats, Floats], ...] = ()
 
     @classmethod
-    def guessed(cls, now: Iterate, packets: int, earlier: "Curvature | None" = None) -> Self:
-        """A start that takes no pass. `earlier` is from a like game on the first of these atoms."""
+    def guessed(cls, now: Iterate, earlier: "Curvature | None" = None) -> Self:
+        """A start on one axis. `earlier` is from a like game on the first of these atoms."""
         diagonal = np.full(now.trying.shape, -now.bayes_risk)
         diagonal[:, 1:] *= MOVE_SHARE * now.strategies.weights[:, None]
-        if now.stencil.axes > 1:
-            diagonal[now.strategies.weights < LIGHT, 0] *= LIGHT_SHARE
-            diagonal[:, 2] *= 1 + PER_PACKET * packets
         matrix = np.diag(diagonal.ravel())
         if earlier:
             matrix[: len(earlier.matrix), : len(earlier.matrix)] = earlier.matrix
         return cls(matrix)
 
     @classmethod
-    def measured(cls, now: Iterate, packets: int, chosen: Flags, shifts: Floats) -> Self:
+    def simulated(cls, now: Iterate, schedule: Schedule, earlier: "Curvature | None" = None) -> Self:
+        """On the full state. `earlier` is from the last iterate."""
+        roots = np.sqrt(now.strategies.weights).repeat(now.trying.shape[1])
+        matrix = -sensitivity(now, schedule) / np.outer(roots, roots)
+        matrix -= UNSEEN * now.bayes_risk * np.eye(len(roots))
+        secants = earlier.secants if earlier else ()
+        for secant in secants:
+            matrix = _bfgs(matrix, *secant)
+        return cls(matrix, secants)
+
+    @classmethod
+    def measured(cls, now: Iterate, chosen: Flags, shifts: Floats) -> Self:
         """From the shift for a unit change of each `chosen` unknown."""
         roots = np.sqrt(now.strategies.weights)[chosen.nonzero()[0]]
         block = shifts[:, chosen].T * roots[:, None] / roots
         # Of two entries that should be equal, the heavier atom's column has the clearer one.
         block = np.where(roots[:, None] < roots, block, block.T)
-        matrix = cls.guessed(now, packets).matrix
+        matrix = cls.guessed(now).matrix
         matrix[np.ix_(chosen.ravel(), chosen.ravel())] = negative((block + block.T) / 2)
         return cls(matrix)
 
-    def updated(self, now: Iterate, change: Floats, shift: Floats) -> Self:
-        """By BFGS. The risk is concave, so only noise or a long move gives a shift of the wrong sign."""
+    def shift(self, now: Iterate, change: Floats) -> Floats:
         roots = np.sqrt(now.strategies.weights)[:, None]
-        step, seen = (roots * change).ravel(), (roots * shift).ravel()
-        expected = self.matrix @ step
-        if not (step @ seen < 0 and step @ expected < 0):
-            return self
-        correction = np.outer(seen, seen / (step @ seen)) - np.outer(expected, expected / (step @ expected))
-        return type(self)(self.matrix + correction)
+        result: Floats = (self.matrix @ (roots * change).ravel()).reshape(change.shape) / roots
+        return result
+
+    def updated(self, now: Iterate, change: Floats, shift: Floats) -> Self:
+        roots = np.sqrt(now.strategies.weights)[:, None]
+        secant = (roots * change).ravel(), (roots * shift).ravel()
+        secants = (*self.secants, secant)[-MEMORY:] if np.abs(change).max() < SHORT else self.secants
+        return type(self)(_bfgs(self.matrix, *secant), secants)
+
+
+def _bfgs(matrix: Floats, step: Floats, seen: Floats) -> Floats:
+    """The risk is concave, so only noise or a long move gives a shift of the wrong sign."""
+    expected = matrix @ step
+    if not (step @ seen < 0 and step @ expected < 0):
+        return matrix
+    correction = np.outer(seen, seen / (step @ seen)) - np.outer(expected, expected / (step @ expected))
+    result: Floats = matrix + correction
+    return result

@@ -22,8 +22,6 @@ from oabench._minimax.region import Region
 
 MOST_ROUNDS = 60
 PATIENCE = 10  # rounds, to halve the gap
-# Light weights fall with the width that is aimed at. A longer step lets too many peaks come back at once.
-NARROWING = 25
 
 
 @frozen(eq=False)
@@ -49,13 +47,11 @@ def equalised(
 
 
 def exchange(bracket: Bracket, guess: Guess, width: float, background: Background | None = None) -> Guess:
-    """The first round aims at a bracket of `width` at most, and later ones at less once no atom is missing.
+    """It aims at a bracket of `width`, and at less if that stays open with no atom missing.
 
     The `background` joins each prior, with as much weight as the round's width can spare.
     """
-    oracle, least_width = bracket.oracle, min(width, bracket.tolerance)
-    narrowings = int(math.log(width / least_width, NARROWING))
-    width = least_width * NARROWING**narrowings
+    oracle, first_width = bracket.oracle, width
     gaps: list[float] = []
     loose, before_adding = None, 0
     for _ in range(MOST_ROUNDS):
@@ -72,14 +68,12 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
         if not loose and len(guess.prior) <= before_adding and gaps[-1] > gaps[-2] / 2:
             loose = len(guess.prior)  # the new atoms slid into old ones, and their peaks came back
         # The background lifts the level above the lower bound, and no atom would bring that down.
-        joined = with_new_atoms(oracle, guess.prior, rule, worst, max(bracket.lower, guess.risk) + width / 2)
+        level = max(bracket.lower, guess.risk) + width / 2
+        joined = with_new_atoms(oracle, guess.prior, rule, worst, level, width)
         before_adding = len(guess.prior) if len(joined) > len(guess.prior) else 0
         if before_adding:
             guess = evolve(guess, prior=joined)
-        elif narrowings:
-            narrowings -= 1
-            width = least_width * NARROWING**narrowings
-        else:  # no atom is missing, so the passes were too rough
-            oracle = evolve(oracle, checked=True)
-            width = max(width / 2, least_width / 4)
+        else:  # the passes were too rough. On the full state it is far cheaper to try a finer first one.
+            oracle = evolve(oracle, checked=bracket.region.has_one_variance or width < first_width)
+            width = max(width / 2, first_width / 4)
     return guess

@@ -137,10 +137,7 @@ class Iterate:
         gradients = mixed[:, 1 : 1 + axes]
         hessians = negative(mixed[:, 1 + axes :].reshape(-1, axes, axes))
         room = region.room(strategies.places)[..., :axes] / stencil.widths[:, :axes]
-        curvatures = -hessians.diagonal(axis1=1, axis2=2)
-        least = np.abs(gradients) / NEIGHBOURHOOD + 1e-300
-        moves = (gradients / np.maximum(curvatures, least)).clip(*room)
-        rises = (moves * (gradients - curvatures * moves / 2)).sum(axis=1)
+        rises = _rises(gradients, hessians, room)
         risk = float(min(weights @ trying[:, 0], np.inf if oracle.forced else weights @ skipping[:, 0]))
         trying, skipping = trying[:, : 1 + axes], skipping[:, : 1 + axes]
         shift = last.shift_to(values[count:]) if last else np.zeros(trying.shape)
@@ -153,11 +150,27 @@ class Iterate:
         heights = self.criterion(self.strategies.skip)[:, 0] + self.rises * self.movable(loose)
         return float(heights.max() - self.bayes_risk)
 
+    def gap_after(
+        self, after: Strategies, change: Floats, shift: Floats, loose: int | None, forced: bool
+    ) -> float:
+        """As the models foresee it. The `change` leads to the strategies `after`, and causes the `shift`."""
+        trying, moves = self.trying + shift, change[:, 1:]
+        mixed = trying + after.skip * (self.skipping - trying)
+        heights = mixed[:, 0] + _rises(mixed[:, 1:], self.hessians, self.room) * self.movable(loose)
+        bends = np.einsum("ia,iab,ib->i", moves, self.hessians, moves) / 2
+        actions = np.array([trying] if forced else [trying, self.skipping])
+        risks = (actions[..., 0] + (actions[..., 1:] * moves).sum(axis=2) + bends) @ after.weights
+        return float(heights.max() - risks.min())
+
+    @property
+    def on_full_state(self) -> bool:
+        return self.stencil.axes > 1
+
     def movable(self, loose: int | None) -> Flags:
         """The heavy atoms, and the first `loose` ones. One that only cuts a notch would wander."""
         weights = self.strategies.weights
         movable = weights > HEAVY
-        movable[:loose] = weights[:loose] > min(NOTCH_WEIGHT, NOTCH_AIMS * self.aim) * (self.stencil.axes > 1)
+        movable[:loose] = weights[:loose] > min(NOTCH_WEIGHT, NOTCH_AIMS * self.aim) * self.on_full_state
         return movable
 
     def criterion(self, skip: float) -> Floats:
@@ -179,6 +192,14 @@ class Iterate:
         axes = self.stencil.axes
         places[:, :axes] += change[:, 1:] * self.stencil.widths[:, :axes]
         return Strategies(places, weights / weights.sum(), skip)
+
+
+def _rises(gradients: Floats, hessians: Floats, room: Floats) -> Floats:
+    curvatures = -hessians.diagonal(axis1=1, axis2=2)
+    least = np.abs(gradients) / NEIGHBOURHOOD + 1e-300
+    moves = (gradients / np.maximum(curvatures, least)).clip(*room)
+    result: Floats = (moves * (gradients - curvatures * moves / 2)).sum(axis=1)
+    return result
 
 
 def negative(matrices: Floats) -> Floats:

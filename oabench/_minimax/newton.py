@@ -6,8 +6,9 @@ where p is the chance of never trying the challenger. At the optimum the rule's 
 atoms, up to the barrier's slack μ/wᵢ, and each heavy atom is on a peak of L. The barrier keeps an atom that
 the prior hardly needs just heavy enough to hold L down around it.
 
-The method is quasi-Newton in a trust region. How the best response moves L is learnt by BFGS, and measured by
-finite differences when two steps in a row fail.
+The method is quasi-Newton in a trust region. How the best response moves L is learnt by BFGS. On one axis it
+is measured by finite differences when two steps in a row fail. On the full state, where passes are dear, it
+is estimated at every iterate from simulated paths.
 """
 
 import math
@@ -24,6 +25,7 @@ from oabench_backends.numerics.types import Flags, Floats
 
 MOST_STEPS = 60
 FINITE_DIFFERENCE = 0.01
+FORESEEN = 0.8  # of the aim, which leaves the rest for what a model misses
 
 
 @frozen
@@ -38,13 +40,13 @@ class Newton:
     def solve(self, start: Strategies, curvature: Curvature | None = None) -> tuple[Iterate, Curvature]:
         """It also ends when steps no longer help. The `curvature` of a like problem saves passes."""
         now, radius, failures = self._iterate(start), 1.0, 0
-        curvature = Curvature.guessed(now, self._packets, curvature)
+        curvature = self._first_curvature(now, curvature)
         for _ in range(MOST_STEPS):
             if now.gap(self.loose) <= self.aim or radius * now.scale < self.aim:
                 break
             barrier = self.aim / (2 * len(now.trying))
             free = free_unknowns(now, barrier, self.loose)
-            step = best_step(now, curvature, free, barrier, radius, may_skip=not self.oracle.forced)
+            step = self._step(now, curvature, free, barrier, radius)
             trial = self._iterate(now.moved(step.change, step.skip).within(self.region), now)
             gain = self._gain(now, trial, step, barrier)
             if gain > 0 or trial.gap(self.loose) <= self.aim:
@@ -55,11 +57,13 @@ class Newton:
                 now, curvature, failures = trial, curvature.updated(now, step.change, trial.shift), 0
                 if merged := _merged(now):
                     now = self._iterate(merged)
-                    curvature = Curvature.guessed(now, self._packets)
+                    curvature = self._first_curvature(now)
+                elif now.on_full_state and now.gap(self.loose) > self.aim:
+                    curvature = Curvature.simulated(now, self.oracle.schedule, curvature)
                 continue
             radius = min(radius, step.length) / 2
             failures = failures + 1
-            if failures == 2:
+            if failures == 2 and not now.on_full_state:
                 curvature = self._measured(now, free, radius)
             elif failures > 2 and step.length < FINITE_DIFFERENCE and not self.oracle.checked:
                 # So short a step fails only where the passes' errors jump.
@@ -68,9 +72,25 @@ class Newton:
                 curvature = curvature.updated(now, step.change, trial.shift)
         return now, curvature
 
-    @property
-    def _packets(self) -> int:
-        return self.oracle.schedule.used[-1]
+    def _first_curvature(self, now: Iterate, earlier: Curvature | None = None) -> Curvature:
+        if now.on_full_state:
+            return Curvature.simulated(now, self.oracle.schedule)
+        return Curvature.guessed(now, earlier)
+
+    def _step(self, now: Iterate, curvature: Curvature, free: Flags, barrier: float, radius: float) -> Step:
+        """On the full state, about the shortest that should close the gap.
+
+        There the optimum may lie far along a flat, curved valley, and each long step upsets the level again.
+        """
+        forced = self.oracle.forced
+        step = best_step(now, curvature, free, barrier, radius, may_skip=not forced)
+        while now.on_full_state and step.length > FINITE_DIFFERENCE / 10:
+            shorter = best_step(now, curvature, free, barrier, step.length / 4, may_skip=not forced)
+            after, shift = now.moved(shorter.change, shorter.skip), curvature.shift(now, shorter.change)
+            if now.gap_after(after, shorter.change, shift, self.loose, forced) > FORESEEN * self.aim:
+                break
+            step = shorter
+        return step
 
     def _iterate(self, strategies: Strategies, last: Iterate | None = None) -> Iterate:
         return Iterate.of(self.oracle, self.region, strategies, self.aim, last)
@@ -88,7 +108,7 @@ class Newton:
             return now.shift_to(values) / size
 
         shifts = np.array([shift(unknown) for unknown in np.flatnonzero(free).tolist()])
-        return Curvature.measured(now, self._packets, free, shifts.reshape(-1, *free.shape))
+        return Curvature.measured(now, free, shifts.reshape(-1, *free.shape))
 
     def _gain(self, now: Iterate, trial: Iterate, step: Step, barrier: float) -> float:
         """In the objective at the new p. One too small for the risks to show comes from their gradients."""

@@ -64,12 +64,12 @@ class Patches:
         result: Flags = self.truncations.max(axis=1) <= max(needed / 4, self.error)
         return result
 
-    def peaks(self, chosen: Flags) -> Floats:
-        """Rows of u, v and height, for the tops that do not just lean on a neighbour."""
+    def peaks(self, chosen: Flags, axes: int = 2) -> Floats:
+        """Rows of u, v and height, for the tops that do not just lean on a neighbour along so many axes."""
         low, high = self.boxes.transpose(1, 0, 2)
         least, most = self.region.box
         leaning = ((self.tops == 0) & (low > least)) | ((self.tops == 1) & (high < most))
-        is_peak = ~(leaning & (low < high)).any(axis=1) | (self.heights == self.heights.max())
+        is_peak = ~(leaning & (low < high))[:, :axes].any(axis=1) | (self.heights == self.heights.max())
         rows = np.column_stack([low + self.tops * (high - low), self.heights])
         return rows.compress(chosen & is_peak, axis=0)
 

@@ -84,10 +84,9 @@ def _on_both_axes(bracket: Bracket) -> None:
         bracket.offer_rule(_scale_free_rule(largest, found), bracket.tolerance)
     if bracket.closed:
         return
-    width = max(bracket.tolerance, min((bracket.upper - bracket.lower) / 3, ROUGH_WIDTH * bracket.lower))
     copies = Copies(found.prior, _anchor(found.prior, largest), bracket.region.variances[0])
     background = evolve(_every_effect(largest), copies=copies)
-    exchange(bracket, Guess(found.prior, found.skip), width, background)
+    exchange(bracket, Guess(found.prior, found.skip), bracket.tolerance, background)
 
 
 def _anchor(prior: Prior, bracket: Bracket) -> Prior:

@@ -43,11 +43,12 @@ def free_unknowns(now: Iterate, barrier: float, loose: int | None) -> Flags:
     criterion = now.criterion(now.strategies.skip)
     risk = now.risk(now.strategies.skip)
     slack, barrier_slack = risk - criterion[:, :1], barrier / weights
-    centred = (slack > CENTRED * barrier_slack) & (weights < LIGHT) & (now.stencil.axes > 1)
+    centred = (slack > CENTRED * barrier_slack) & (weights < LIGHT) & now.on_full_state
     idle = ((criterion[:, :1] < IDLE * risk) | centred) & (slack < 2 * barrier_slack)
     # A light atom is there to hold the criterion down. It stays while it does, or it would never return.
-    needed = (weights > HEAVY) | (now.rises[:, None] > np.maximum(slack, barrier_slack))
-    moves = needed & now.movable(loose)[:, None]
+    allowed = slack if now.on_full_state else np.maximum(slack, barrier_slack)
+    moves = ((weights > HEAVY) | (now.rises[:, None] > allowed)) & now.movable(loose)[:, None]
+    idle &= ~(moves & now.on_full_state)
     pinned = np.abs(np.where(criterion[:, 1:] > 0, now.room[1], now.room[0])) < 1e-9
     free = np.concatenate([~idle, moves & ~pinned], axis=1)
     free[weights.argmax(), 0] = False
@@ -98,7 +99,7 @@ def _extents(now: Iterate) -> Floats:
     extents[0], extents[1] = -LONGEST_MOVE, LONGEST_MOVE
     extents[0, :, 0] = math.log(LEAST_FACTOR)
     # On the full state a light atom has states to itself, so its model holds for small factors only.
-    at_once = FIRST_GROWTH if now.stencil.axes == 1 else 0.0
+    at_once = 0.0 if now.on_full_state else FIRST_GROWTH
     extents[1, :, 0] = np.log(np.maximum(MOST_FACTOR, at_once / now.strategies.weights))
     return extents
 

@@ -20,6 +20,7 @@ MOST_ROUNDS = 30
 MOST_WIDENINGS = 4
 SPREAD = 30  # of the tolerances that share a call
 RELATIVE_ERROR = 0.03  # of the excess over the least that the maximum can be
+CONFIRMING, FAR = 0.003, 5  # of a likely excess, for a pass that is then so much looser than is needed
 
 
 @frozen(eq=False)
@@ -31,6 +32,7 @@ class WorstCase:
     heights: Floats
     upper: float  # the maximum with its margin; infinite if L does not die out in an unbounded region
     region: Region  # as far as it was searched
+    ridges: Floats  # α, β and height of the first scan's maxima along α, the highest first
 
 
 class _Pending(NamedTuple):
@@ -47,7 +49,7 @@ def worst_case(
 ) -> WorstCase:
     """The maximum, to `tolerance`. It is known not to lie below a `bracket`, and of no use above it."""
     patches = _first_scan(criterion, region, first_size)
-    region = patches.region
+    region, ridges = patches.region, patches.peaks(np.ones(len(patches.boxes), bool), axes=1)
     upper = math.inf if region.unbounded and not patches.die_out() else -math.inf
     floor, pending, peaks = -math.inf, [], []
     for rounds_left in reversed(range(MOST_ROUNDS)):
@@ -64,10 +66,19 @@ def worst_case(
             is_open &= ~(done | own.rise_to_a_neighbour())
         if not (pending := [own for own in pending if own.is_open.any()]):
             break
+        if bracket:
+            # A peak that looks far too high is confirmed first. Then nothing else need be accurate.
+            seen = max(float(own.heights[is_open].max()) for own, is_open in pending)
+            if (enough := CONFIRMING * (seen - bracket[0])) > FAR * needed:
+                needed = enough
         patches = Patches(criterion, region, *_take_roughest(pending, floor, level, needed))
-    found = np.concatenate(peaks)
-    found = found[np.argsort(-found[:, 2])]
-    return WorstCase(*region.points(found[:, :2]), found[:, 2], upper, region)
+    alpha, beta, heights = _by_height(region, np.concatenate(peaks))
+    return WorstCase(alpha, beta, heights, upper, region, _by_height(region, ridges))
+
+
+def _by_height(region: Region, peaks: Floats) -> Floats:
+    peaks = peaks[np.argsort(-peaks[:, 2])]
+    return np.array([*region.points(peaks[:, :2]), peaks[:, 2]])
 
 
 def _first_scan(criterion: Criterion, region: Region, size: tuple[float, float]) -> Patches:

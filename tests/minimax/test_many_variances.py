@@ -154,7 +154,7 @@ def test_shrinking_closes_games_whose_first_batches_say_little_of_the_variance(s
 def test_a_flat_ridge_just_above_the_lower_bound_draws_no_atoms():
     """The most harm loses the first batch whatever the variance."""
     game = oa.minimax(game_of([20, 58, 167], alpha=(-29.87, 1.22), beta=(0.006, 1)))
-    assert_brackets(game, 0.8136853, 2e-7)
+    assert_brackets(game, 0.81368598, 5e-8)
 
 
 def test_a_rule_is_shrunk_with_the_light_atoms_that_huge_effects_call_for():

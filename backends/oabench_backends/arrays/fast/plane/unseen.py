@@ -13,10 +13,10 @@ import math
 import numpy as np
 
 from oabench_backends.model.mixture import Mixture
+from oabench_backends.model.overshoot import chance_kept
 from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Floats, Indices
 
-SIEGMUND = 0.583  # the mean overshoot of a Gaussian walk
 FEW_BATCHES = 0.41
 BISECTIONS = 12
 KNOTS = 8  # from each end of a gap
@@ -77,7 +77,7 @@ def _of_two_atoms(mixture: Mixture, schedule: Schedule, k: Indices, q: Floats) -
 
 
 def _on_equal_batches(z: Floats, left: Floats) -> Floats:
-    p = np.sqrt(-np.expm1(-(z**2) / (2 + 2 * SIEGMUND * z)))
+    p = chance_kept(z)
     result: Floats = -np.log1p((left - 1) * p**2 + FEW_BATCHES * np.sqrt(left - 1) * p * (1 - p) ** 3)
     return result
 

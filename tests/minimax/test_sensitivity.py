@@ -1,0 +1,32 @@
+"""The simulated curvature of the Bayes risk, against differences of exact passes."""
+
+import numpy as np
+import pytest
+
+import oabench as oa
+from oabench._minimax.curvature import Curvature
+from oabench._minimax.iterate import Iterate, Strategies
+from oabench._minimax.oracle import Oracle
+from oabench._minimax.prior import Prior
+from oabench._minimax.region import Region
+from oabench._problem.settings import Settings, Solver
+
+REGION = Region((-20, 20), (0.01, 1))
+PRIOR = Prior(np.array([-2.5, 1.7, -2.0]), np.array([0.95, 0.9, 0.5]), np.array([0.59, 0.4, 0.01]))
+
+
+@pytest.mark.parametrize("packets", [[3] * 10, [4, 10, 25, 60]], ids=["equal batches", "a ramp"])
+def test_simulated_paths_foresee_how_the_rule_shifts(packets):
+    problem = oa.Problem(packets=packets)
+    solver = Solver.of(Settings(tolerance=1e-7), problem.units)
+    oracle = Oracle(solver, problem.schedule, forced=True, avoidable=False, scale_free=False)
+    now = Iterate.of(oracle, REGION, Strategies.of(REGION, PRIOR, 0.0), 1e-7, None)
+    curvature = Curvature.simulated(now, problem.schedule)
+    for unknown in np.ndindex(now.trying.shape):
+        change = np.zeros(now.trying.shape)
+        change[unknown] = 0.003
+        measured = Iterate.of(oracle, REGION, now.moved(change, 0.0), 1e-7, now).shift
+        foreseen = curvature.shift(now, change)
+        assert 0.5 < foreseen[unknown] / measured[unknown] < 2
+        weighed = [(np.sqrt(PRIOR.weights)[:, None] * shift).ravel() for shift in (measured, foreseen)]
+        assert np.dot(*weighed) > 0.9 * np.linalg.norm(weighed, axis=1).prod()
