@@ -20,8 +20,6 @@ from oabench_backends.numerics.types import Flags, Floats
 NEIGHBOURHOOD = 0.1  # where an atom's model is trusted, in widths of a peak
 SAME_PLACE = 0.01  # likewise: atoms or peaks so close are one
 HEAVY = 0.05  # the weight from which an atom belongs on a peak
-# Below this weight, and so many times the aim, an atom on the full state only cuts its own notch in L.
-NOTCH_WEIGHT, NOTCH_AIMS = 1e-5, 20
 ROUGHEST = 1e-4  # the tolerance of L at any atom
 
 
@@ -167,10 +165,9 @@ class Iterate:
         return self.stencil.axes > 1
 
     def movable(self, loose: int | None) -> Flags:
-        """The heavy atoms, and the first `loose` ones. One that only cuts a notch would wander."""
-        weights = self.strategies.weights
-        movable = weights > HEAVY
-        movable[:loose] = weights[:loose] > min(NOTCH_WEIGHT, NOTCH_AIMS * self.aim) * self.on_full_state
+        """The heavy atoms, and the first `loose` ones."""
+        movable = self.strategies.weights > HEAVY
+        movable[:loose] = True
         return movable
 
     def criterion(self, skip: float) -> Floats:
