@@ -69,7 +69,7 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
             loose = len(guess.prior)  # the new atoms slid into old ones, and their peaks came back
         # The background lifts the level above the lower bound, and no atom would bring that down.
         level = max(bracket.lower, guess.risk) + width / 2
-        joined = with_new_atoms(oracle, guess.prior, rule, worst, level, width)
+        joined = with_new_atoms(oracle, guess.prior, worst, level, width)
         before_adding = len(guess.prior) if len(joined) > len(guess.prior) else 0
         if before_adding:
             guess = evolve(guess, prior=joined)

@@ -113,7 +113,6 @@ class Iterate:
     rises: Floats  # that L promises within the neighbourhood
     scale: float  # about the most that L changes with a log weight or a move
     bayes_risk: float
-    aim: float
     shift: Floats  # from the last iterate's rule to this one's, at the last one's atoms
 
     @classmethod
@@ -139,9 +138,7 @@ class Iterate:
         risk = float(min(weights @ trying[:, 0], np.inf if oracle.forced else weights @ skipping[:, 0]))
         trying, skipping = trying[:, : 1 + axes], skipping[:, : 1 + axes]
         shift = last.shift_to(values[count:]) if last else np.zeros(trying.shape)
-        return cls(
-            strategies, stencil, response, trying, skipping, hessians, room, rises, scale, risk, aim, shift
-        )
+        return cls(strategies, stencil, response, trying, skipping, hessians, room, rises, scale, risk, shift)
 
     def gap(self, loose: int | None) -> float:
         """From the Bayes risk to the highest L at any atom, or around one that may move."""
