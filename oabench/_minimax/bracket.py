@@ -64,7 +64,10 @@ class Bracket:
             values, error = oracle.criterion(rule.boundaries, alpha, beta)
             return rule.with_skipping(alpha, values), SCAN_ERROR * scale if scan else error
 
-        worst = worst_case(criterion, self.region, UPPER_SHARE * width, (self.lower, self.upper))
+        is_dear = bool(rule.response and np.ptp(rule.response.prior.beta))
+        worst = worst_case(
+            criterion, self.region, UPPER_SHARE * width, (self.lower, self.upper), is_dear=is_dear
+        )
         self.region = worst.region
         if worst.upper < self.upper:
             self.upper, self.rule = worst.upper, rule

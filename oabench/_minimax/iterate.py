@@ -11,7 +11,6 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from oabench._minimax.bracket import LIGHT
 from oabench._minimax.oracle import Oracle, Response
 from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
@@ -21,6 +20,7 @@ NEIGHBOURHOOD = 0.1  # where an atom's model is trusted, in widths of a peak
 SAME_PLACE = 0.01  # likewise: atoms or peaks so close are one
 HEAVY = 0.05  # the weight from which an atom belongs on a peak
 ROUGHEST = 1e-4  # the tolerance of L at any atom
+LOOSER = 30  # times that of the heavy atoms, from which a second pass pays
 
 
 @frozen(eq=False)
@@ -52,7 +52,7 @@ def criterion_near(
     """
     alpha = np.concatenate([one.alpha for one in stencils])
     beta = np.concatenate([one.beta for one in stencils])
-    light = (weights < LIGHT) & (stencils[0].axes > 1)
+    light = (weights * len(weights) * LOOSER < 1) & (stencils[0].axes > 1)
     values = np.empty(alpha.shape)
     values[~light], _ = oracle.criterion(response.boundaries, alpha[~light], beta[~light])
     if light.any():

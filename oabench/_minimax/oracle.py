@@ -80,8 +80,8 @@ class Oracle:
             job = Job(schedule, atoms, solver.tolerance, reduce=solver.reduce)
             refinements = solver.backward(job)
             rough = backward(next(refinements), len(schedule))
-            # With few packets, a first pass may miss the thin sets of states where a light atom decides.
-            if schedule.packets[0] <= THIN_PACKETS and np.ptp(foreground.beta):
+            # On a ramp from few packets, one pass may miss the thin sets where a light atom decides.
+            if schedule.packets[0] <= THIN_PACKETS < max(schedule.packets) and np.ptp(foreground.beta):
                 with suppress(StopIteration):
                     rough = backward(refinements.send(rough), len(schedule))
             stop, go, error, boundaries = rough.stop, rough.go, 0.0, rough.boundaries()

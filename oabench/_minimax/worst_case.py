@@ -20,7 +20,8 @@ MOST_ROUNDS = 30
 MOST_WIDENINGS = 4
 SPREAD = 30  # of the tolerances that share a call
 RELATIVE_ERROR = 0.03  # of the excess over the least that the maximum can be
-CONFIRMING, FAR = 0.003, 5  # of a likely excess, for a pass that is then so much looser than is needed
+# Where accuracy is dear: that share, and the most that the error of a box's samples falls in one round.
+DEAR_RELATIVE_ERROR, DEAR_GAIN = 0.3, 100
 
 
 @frozen(eq=False)
@@ -46,18 +47,20 @@ def worst_case(
     tolerance: float,
     bracket: tuple[float, float] | None = None,
     first_size: tuple[float, float] = FIRST_SIZE,
+    is_dear: bool = False,
 ) -> WorstCase:
     """The maximum, to `tolerance`. It is known not to lie below a `bracket`, and of no use above it."""
     patches = _first_scan(criterion, region, first_size)
     region, ridges = patches.region, patches.peaks(np.ones(len(patches.boxes), bool), axes=1)
     upper = math.inf if region.unbounded and not patches.die_out() else -math.inf
+    relative, gain = (DEAR_RELATIVE_ERROR, DEAR_GAIN) if is_dear else (RELATIVE_ERROR, math.inf)
     floor, pending, peaks = -math.inf, [], []
     for rounds_left in reversed(range(MOST_ROUNDS)):
         floor = max(floor, float((patches.heights - patches.margins).max()))
         level, needed = floor, tolerance
         if bracket:
             level = max(floor, bracket[0])
-            needed = max(tolerance, RELATIVE_ERROR * (floor - bracket[0]), (floor - bracket[1]) / 2)
+            needed = max(tolerance, relative * (floor - bracket[0]), (floor - bracket[1]) / 2)
         pending.append(_Pending(patches, np.ones(len(patches.boxes), bool)))
         for own, is_open in pending:
             done = is_open & ((own.ceilings <= level) | own.accurate(needed) | (not rounds_left))
@@ -66,12 +69,7 @@ def worst_case(
             is_open &= ~(done | own.rise_to_a_neighbour())
         if not (pending := [own for own in pending if own.is_open.any()]):
             break
-        if bracket:
-            # A peak that looks far too high is confirmed first. Then nothing else need be accurate.
-            seen = max(float(own.heights[is_open].max()) for own, is_open in pending)
-            if (enough := CONFIRMING * (seen - bracket[0])) > FAR * needed:
-                needed = enough
-        patches = Patches(criterion, region, *_take_roughest(pending, floor, level, needed))
+        patches = Patches(criterion, region, *_take_roughest(pending, floor, level, needed, gain))
     alpha, beta, heights = _by_height(region, np.concatenate(peaks))
     return WorstCase(alpha, beta, heights, upper, region, _by_height(region, ridges))
 
@@ -92,10 +90,10 @@ def _first_scan(criterion: Criterion, region: Region, size: tuple[float, float])
 
 
 def _take_roughest(
-    pending: list[_Pending], floor: float, level: float, needed: float
+    pending: list[_Pending], floor: float, level: float, needed: float, gain: float
 ) -> tuple[Floats, float]:
     """The parts of the open boxes that need the least accuracy, and the tolerance that serves them all."""
-    wanted = [own.next_tolerances(level, needed) for own, _ in pending]
+    wanted = [np.maximum(own.next_tolerances(level, needed), own.error / gain) for own, _ in pending]
     loosest = max(own[is_open].max() for own, (_, is_open) in zip(wanted, pending, strict=True))
     boxes, finest = [], math.inf
     for tolerances, (own, is_open) in zip(wanted, pending, strict=True):
