@@ -24,6 +24,7 @@ DEGREES = 8, 4  # low along β, where each node may cost a pass of its own
 NOISE_GAIN = sum(DEGREES)  # from noise in the samples to a margin: a tolerance must allow for it
 SAMPLES = 129, 17  # of an interpolant
 GAIN = 100  # in the accuracy of an interpolant, that one round can bring
+STAGE = 20  # in the tolerance, which makes a pass on the full state several times as long
 MOST_PARTS = 8, 3  # that one round cuts a box into, along each axis
 SLIGHT = 1e-3  # of the maximum: beyond such an end the regret falls like a Gaussian tail
 
@@ -90,6 +91,11 @@ class Patches:
         inward = np.where(slopes > 0, self.boxes[:, 1, 1] < most, self.boxes[:, 0, 1] > least)
         result: Flags = (slopes != 0) & inward & (self.heights < self.heights.max())
         return result
+
+    @property
+    def next_at_least(self) -> float:
+        """The tolerance of the next stage, where accuracy is dear."""
+        return self.tolerance / STAGE if math.isfinite(self.tolerance) else self.error / GAIN
 
     def next_tolerances(self, level: float, needed: float) -> Floats:
         """For each box: about enough to show it below `level`, and no finer than an interpolant can use."""

@@ -20,8 +20,7 @@ MOST_ROUNDS = 30
 MOST_WIDENINGS = 4
 SPREAD = 30  # of the tolerances that share a call
 RELATIVE_ERROR = 0.03  # of the excess over the least that the maximum can be
-# Where accuracy is dear: that share, and the most that the error of a box's samples falls in one round.
-DEAR_RELATIVE_ERROR, DEAR_GAIN = 0.3, 100
+DEAR_RELATIVE_ERROR = 0.3
 
 
 @frozen(eq=False)
@@ -49,11 +48,14 @@ def worst_case(
     first_size: tuple[float, float] = FIRST_SIZE,
     is_dear: bool = False,
 ) -> WorstCase:
-    """The maximum, to `tolerance`. It is known not to lie below a `bracket`, and of no use above it."""
+    """The maximum, to `tolerance`. It is known not to lie below a `bracket`, and of no use above it.
+
+    If accuracy `is_dear`, it is gained by stages, as each may show that the next is not needed.
+    """
     patches = _first_scan(criterion, region, first_size)
     region, ridges = patches.region, patches.peaks(np.ones(len(patches.boxes), bool), axes=1)
     upper = math.inf if region.unbounded and not patches.die_out() else -math.inf
-    relative, gain = (DEAR_RELATIVE_ERROR, DEAR_GAIN) if is_dear else (RELATIVE_ERROR, math.inf)
+    relative = DEAR_RELATIVE_ERROR if is_dear else RELATIVE_ERROR
     floor, pending, peaks = -math.inf, [], []
     for rounds_left in reversed(range(MOST_ROUNDS)):
         floor = max(floor, float((patches.heights - patches.margins).max()))
@@ -69,7 +71,7 @@ def worst_case(
             is_open &= ~(done | own.rise_to_a_neighbour())
         if not (pending := [own for own in pending if own.is_open.any()]):
             break
-        patches = Patches(criterion, region, *_take_roughest(pending, floor, level, needed, gain))
+        patches = Patches(criterion, region, *_take_roughest(pending, floor, level, needed, is_dear))
     alpha, beta, heights = _by_height(region, np.concatenate(peaks))
     return WorstCase(alpha, beta, heights, upper, region, _by_height(region, ridges))
 
@@ -90,10 +92,12 @@ def _first_scan(criterion: Criterion, region: Region, size: tuple[float, float])
 
 
 def _take_roughest(
-    pending: list[_Pending], floor: float, level: float, needed: float, gain: float
+    pending: list[_Pending], floor: float, level: float, needed: float, is_dear: bool
 ) -> tuple[Floats, float]:
     """The parts of the open boxes that need the least accuracy, and the tolerance that serves them all."""
-    wanted = [np.maximum(own.next_tolerances(level, needed), own.error / gain) for own, _ in pending]
+    wanted = [
+        np.maximum(own.next_tolerances(level, needed), own.next_at_least * is_dear) for own, _ in pending
+    ]
     loosest = max(own[is_open].max() for own, (_, is_open) in zip(wanted, pending, strict=True))
     boxes, finest = [], math.inf
     for tolerances, (own, is_open) in zip(wanted, pending, strict=True):
