@@ -158,20 +158,21 @@ class Layout:
         # Equal shares of the tail for each variance, as far as its atoms are as heavy as its heaviest.
         heaviest = np.zeros(len(mixture.variances))
         np.maximum.at(heaviest, mixture.group, mixture.stakes)
-        depths = depths[:, mixture.group] + np.log(mixture.stakes / heaviest[mixture.group])
-        sds = np.sqrt(mixture.beta / t)
+        order, sides = good.argsort(kind="stable"), [0, np.count_nonzero(~good)]
+        alpha, beta, group = mixture.alpha[order], mixture.beta[order], mixture.group[order]
+        depths = depths.take(group, axis=1) + np.log(mixture.stakes[order] / heaviest[group])
+        sds = np.sqrt(beta) / np.sqrt(t)
 
         def overlap(reach: Floats, counted: Floats) -> tuple[Floats, Floats]:
-            below = np.where(counted, mixture.alpha - reach, np.inf)
-            above = np.where(counted, mixture.alpha + reach, -np.inf)
-            low = np.maximum(below[:, good].min(axis=1), below[:, ~good].min(axis=1))
-            high = np.minimum(above[:, good].max(axis=1), above[:, ~good].max(axis=1))
-            return low, high
+            reach[~counted] = -np.inf
+            below = np.minimum.reduceat(alpha - reach, sides, axis=1)
+            above = np.maximum.reduceat(alpha + reach, sides, axis=1)
+            return np.maximum(*below.T), np.minimum(*above.T)
 
-        with_mass = overlap(np.sqrt(2 * np.maximum(depths, 0)) * sds, depths > 0)
+        with_mass = overlap(np.sqrt(2 * np.abs(depths)) * sds, depths > 0)
         least, most = (self.reference.variances[self.scales[scale + i] - i, None] for i in (0, 1))
         widest = WIDEST_FOR_RULE * RULE_REACH * np.sqrt(most / t)[:, 0]
-        low, high = overlap(RULE_REACH * sds, mixture.beta >= least)
+        low, high = overlap(RULE_REACH * sds, beta >= least)
         for_rule = np.maximum(low, -widest), np.minimum(high, widest)
         low, high = np.array([with_mass, for_rule]).transpose(1, 0, 2)
         low, high = (

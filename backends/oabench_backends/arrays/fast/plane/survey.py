@@ -104,14 +104,19 @@ class Survey:
         posterior, _, weight = self.weighed(s, dof)
         rates = self.reference.law[:, RATE]
         least, doubt = self.tail / weight, 1 - posterior.max(axis=0)
-        leader = np.where(doubt < least, posterior.argmax(axis=0), -1)
-        slopes = np.abs(rates[:, None] - rates @ posterior)
-        slopes *= posterior > least
-        slopes *= np.sqrt(np.sqrt(np.sqrt(posterior)))
+        leader, (settled,) = np.full(len(s), -1), np.nonzero(doubt < least)
+        leader[settled] = posterior[:, settled].argmax(axis=0)
+        # Each variance's slope counts as the 8th root of its posterior. Powers cost far less than roots.
+        unit = -rates[0] or 1.0
+        powers = (rates[:, None] - rates @ posterior) / unit
+        for _ in range(3):
+            powers *= powers
+        powers *= posterior
+        steepest = unit * powers.max(axis=0, where=posterior > least, initial=0) ** (1 / 8)
         scale = (np.add.reduceat(posterior, self.scales[:-1]) > least).argmax(axis=0)
         has_mass = doubt > least / NEGLIGIBLE
         sd = np.sqrt(2 * dof + 2) * (self.reference.variances @ posterior)
-        rate = np.maximum(slopes.max(axis=0), has_mass * LEAST_RATE * np.abs(doubt) ** (1 / DEGREE) / sd)
+        rate = np.maximum(steepest, has_mass * LEAST_RATE * np.abs(doubt) ** (1 / DEGREE) / sd)
         return scale, leader, rate, weight ** (1 / DEGREE), has_mass
 
 
