@@ -20,7 +20,11 @@ def with_new_atoms(oracle: Oracle, prior: Prior, worst: WorstCase, level: float,
     region, old = worst.region, len(prior)
     least = level + LEAST_EXCESS * max(worst.heights[0] - level, 0)
     peaks = np.array([worst.alpha, worst.beta, worst.heights]).T[worst.heights > least]
-    ridges = worst.ridges.T[(worst.ridges[2] > least + SCANNED_EXCESS) & (not region.has_one_variance)]
+    ridges = (
+        []
+        if region.has_one_variance
+        else [top for top in worst.ridges().T if top[2] > least + SCANNED_EXCESS]
+    )
     for i, (alpha, beta, height) in enumerate([*peaks, *ridges]):
         places = region.places(np.append(prior.alpha, alpha), np.append(prior.beta, beta))
         distances = (np.abs(places[:-1] - places[-1]) / peak_widths(oracle, region, places[-1])).max(axis=1)

@@ -32,7 +32,11 @@ class WorstCase:
     heights: Floats
     upper: float  # the maximum with its margin; infinite if L does not die out in an unbounded region
     region: Region  # as far as it was searched
-    ridges: Floats  # α, β and height of the first scan's maxima along α, the highest first
+    scan: Patches
+
+    def ridges(self) -> Floats:
+        """Lines of α, β and height, for the first scan's maxima along α. The highest come first."""
+        return _by_height(self.region, self.scan.peaks(np.ones(len(self.scan.boxes), bool), axes=1))
 
 
 class _Pending(NamedTuple):
@@ -53,7 +57,7 @@ def worst_case(
     If accuracy `is_dear`, it is gained by stages, as each may show that the next is not needed.
     """
     patches = _first_scan(criterion, region, first_size)
-    region, ridges = patches.region, patches.peaks(np.ones(len(patches.boxes), bool), axes=1)
+    region, scan = patches.region, patches
     upper = math.inf if region.unbounded and not patches.die_out() else -math.inf
     relative = DEAR_RELATIVE_ERROR if is_dear else RELATIVE_ERROR
     floor, pending, peaks = -math.inf, [], []
@@ -73,7 +77,7 @@ def worst_case(
             break
         patches = Patches(criterion, region, *_take_roughest(pending, floor, level, needed, is_dear))
     alpha, beta, heights = _by_height(region, np.concatenate(peaks))
-    return WorstCase(alpha, beta, heights, upper, region, _by_height(region, ridges))
+    return WorstCase(alpha, beta, heights, upper, region, scan)
 
 
 def _by_height(region: Region, peaks: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """NumPy's arrays, with the primitives compiled by Numba. It is imported when the first of them is run."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -29,5 +30,6 @@ ARITHMETIC = Arithmetic(
 )
 
 
+@cache
 def backend() -> Backend:
     return array_backend("numba", ARITHMETIC)
