@@ -237,6 +237,14 @@ def test_the_flanks_of_narrow_peaks_at_the_least_variance_are_held_down():
 
 
 @slow
+def test_ridges_that_cross_a_thousandfold_range_of_variances_are_held_down():
+    game = oa.minimax(game_of([2] * 50, alpha=(-32.85, 4.89), beta=(0.001, 1)))
+    assert_brackets(game, 0.5836465, 2e-7)
+    alpha, beta = np.linspace(-14, -4, 201), np.geomspace(0.001, 1, 22)[:, None]
+    assert criterion_of(game.rule, alpha, beta, 1e-4).max() <= game.upper + 1e-4
+
+
+@slow
 def test_a_peak_that_comes_back_when_its_atom_slides_away_is_held_down():
     ranges = oa.Parameters(alpha=(-9.4, 16.76), beta=(0.011, 1))
     game = oa.minimax(oa.Problem(packets=[110, 1218, 13501, 149575], parameters=ranges, first_batch="forced"))

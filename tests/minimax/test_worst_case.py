@@ -116,3 +116,24 @@ def test_a_maximum_far_above_the_bracket_is_only_scanned_for():
 def test_a_bracket_that_is_too_high_does_not_raise_the_upper_bound():
     found = worst_case(exactly(lambda alpha, beta: bump(alpha, beta, 2, 0.5, 1)), WIDE, 1e-6, (2, 3))
     assert 1 <= found.upper < 1.1
+
+
+def test_dear_accuracy_is_not_bought_for_a_peak_that_keeps_the_bracket_open():
+    def function(alpha, beta):
+        return 1.001 * np.maximum(alpha, 0) / 30 * beta
+
+    cheap, dear = [], []
+    worst_case(recorded(function, cheap), WIDE, 1e-7, (1, math.inf))
+    found = worst_case(recorded(function, dear), WIDE, 1e-7, (1, math.inf), is_dear=True)
+    assert 1.001 - 1e-15 <= found.upper < 1.0015
+    assert min(call[0] for call in cheap) < 1e-6 < min(call[0] for call in dear)
+    closing = worst_case(recorded(function, []), WIDE, 1e-7, (1.001, math.inf), is_dear=True)
+    assert 1.001 - 1e-15 <= closing.upper <= 1.001 + 2e-7
+
+
+def test_a_ridge_is_followed_through_every_row_of_boxes():
+    found = worst_case(exactly(lambda alpha, beta: bump(alpha, 1, -3, 1, 0.5) / beta**0.01), WIDE, 1e-6)
+    alpha, beta, heights = found.ridges()
+    assert alpha[heights > 0.5] == pytest.approx(-3, rel=0.02)
+    assert np.diff(np.log(np.sort([*beta[heights > 0.5], 1]))).max() < 1.3
+    assert np.count_nonzero(found.heights > 0.5) == 1
