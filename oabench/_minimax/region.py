@@ -50,10 +50,6 @@ class Region:
         sd = math.sqrt(self.variances[1]) if self.per_sd else 1.0
         return self.effects[0] * sd, self.effects[1] * sd
 
-    def holds(self, alpha: Floats, beta: float) -> Flags:
-        effects = alpha / math.sqrt(beta) if self.per_sd else alpha
-        return (self.effects[0] <= effects) & (effects <= self.effects[1])
-
     def at_largest_variance(self) -> Self:
         return evolve(self, variances=(self.variances[1],) * 2)
 

@@ -7,7 +7,7 @@ Z = 0. To second order the Bayes risk then falls by
 
 over the states that paths reach. The root is what each side has at stake on the boundary: there a good
 challenger is kept with some chance p, and a bad one lasts about 1/p batches (Spitzer). This takes no pass, is
-seldom off by more than a factor 2, and shows which atoms do each other's work.
+mostly right within a factor 2, and shows which atoms do each other's work.
 """
 
 import numpy as np
@@ -27,9 +27,9 @@ FAINTEST = -300.0  # the log of a likelihood ratio that is as good as 0
 
 def sensitivity(now: Iterate, schedule: Schedule) -> Floats:
     """Twice that quadratic form, in each atom's log weight and its moves."""
-    prior, stencil, (count, unknowns) = now.response.prior, now.stencil, now.trying.shape
-    good, each = (prior.alpha > 0)[:, None], PATHS // count
-    rng, total = np.random.default_rng(0), np.zeros((count * unknowns,) * 2)
+    prior, count = now.response.prior, len(now.trying)
+    rng, each, total = np.random.default_rng(0), PATHS // count, np.zeros((now.trying.size,) * 2)
+    sides = np.maximum(np.outer([1, -1], prior.alpha * prior.weights), 0)
     alpha, beta = (part[:count].repeat(each) for part in (prior.alpha, prior.beta))
     x, q = np.zeros((2, len(alpha)))
     for k, boundary in enumerate(tracked(now.response.boundaries, "Stages"), start=1):
@@ -40,25 +40,32 @@ def sensitivity(now: Iterate, schedule: Schedule) -> Floats:
         logs = _log_likelihoods(schedule, k, prior.alpha, prior.beta).T @ states
         logs -= logs.max(axis=0)
         likelihoods = np.exp(np.maximum(logs, FAINTEST, out=logs), out=logs)
-        gain, loss = (np.array([good, ~good])[..., 0] * prior.weights * np.abs(prior.alpha)) @ likelihoods
+        gain, loss = sides @ likelihoods
         margin = np.log(gain / loss) - (boundary.bar(q) if isinstance(boundary, Odds) else 0)
 
         (near,) = np.nonzero(np.abs(margin) < BANDWIDTH)
-        likelihoods, drawn = likelihoods[:, near], each * likelihoods[:count, near].sum(axis=0)
         at_stake = np.sqrt(schedule.loss_weights[k].prod() * gain[near] * loss[near])
-        masses = at_stake * (1 - np.abs(margin[near]) / BANDWIDTH) / BANDWIDTH / drawn
-        stakes = (
-            likelihoods * (prior.weights * np.exp(_log_stakes(schedule, k, prior.alpha, prior.beta)))[:, None]
-        )
-        shares = stakes / np.where(good, (stakes * good).sum(axis=0), -(stakes * ~good).sum(axis=0))
-        around = _log_likelihoods(schedule, k, stencil.alpha, stencil.beta)
-        around[0] += _log_stakes(schedule, k, stencil.alpha, stencil.beta)
-        scores = stencil.terms(around)[..., :unknowns].transpose(1, 2, 0) @ states[:, near]
-        scores[:, 0] = 1.0
-        tilts = (shares[:count, None] * scores).reshape(len(total), -1)
-        total += (tilts * masses) @ tilts.T
+        delta = (1 - np.abs(margin[near]) / BANDWIDTH) / BANDWIDTH
+        drawn = each * likelihoods[:count, near].sum(axis=0)
+        tilts = _tilts(now, schedule, k, states[:, near], likelihoods[:, near])
+        total += (tilts * (at_stake * delta / drawn)) @ tilts.T
         x, q, alpha, beta = (part[margin > 0] for part in (x, q, alpha, beta))
     return total
+
+
+def _tilts(now: Iterate, schedule: Schedule, k: int, states: Floats, likelihoods: Floats) -> Floats:
+    """The change of Z at each state, a line for each unknown: its atom's share of a side, times its score."""
+    prior, stencil, (count, unknowns) = now.response.prior, now.stencil, now.trying.shape
+    good = (prior.alpha > 0)[:, None]
+    stakes = prior.weights * np.exp(_log_stakes(schedule, k, prior.alpha, prior.beta))
+    stakes = stakes[:, None] * likelihoods
+    shares = stakes / np.where(good, (stakes * good).sum(axis=0), -(stakes * ~good).sum(axis=0))
+    around = _log_likelihoods(schedule, k, stencil.alpha, stencil.beta)
+    around[0] += _log_stakes(schedule, k, stencil.alpha, stencil.beta)
+    scores = stencil.terms(around)[..., :unknowns].transpose(1, 2, 0) @ states
+    scores[:, 0] = 1.0
+    result: Floats = (shares[:count, None] * scores).reshape(now.trying.size, states.shape[1])
+    return result
 
 
 def _log_likelihoods(schedule: Schedule, k: int, alpha: Floats, beta: Floats) -> Floats:

@@ -158,7 +158,7 @@ class Layout:
         # Equal shares of the tail for each variance, as far as its atoms are as heavy as its heaviest.
         heaviest = np.zeros(len(mixture.variances))
         np.maximum.at(heaviest, mixture.group, mixture.stakes)
-        order, sides = good.argsort(kind="stable"), [0, np.count_nonzero(~good)]
+        order, sides = good.argsort(kind="stable"), [0, int(np.count_nonzero(~good))]
         alpha, beta, group = mixture.alpha[order], mixture.beta[order], mixture.group[order]
         depths = depths.take(group, axis=1) + np.log(mixture.stakes[order] / heaviest[group])
         sds = np.sqrt(beta) / np.sqrt(t)
