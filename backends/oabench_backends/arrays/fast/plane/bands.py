@@ -12,7 +12,7 @@ from oabench_backends.arrays.fast.plane.rows import FIRST, HIGH, LOW, Runs, boun
 from oabench_backends.arrays.fast.plane.step import Batches, refinement
 from oabench_backends.arrays.fast.plane.survey import WIDEST_SCALE, Survey
 from oabench_backends.arrays.fast.resolution import GROWTH, Resolution
-from oabench_backends.numerics.types import Floats, Indices
+from oabench_backends.numerics.types import Flags, Floats, Indices
 
 NODES_PER_SD = 1.5
 LATTICE_GROWTH = 1.2  # for each refinement. Its error falls far more quickly than that of the rows.
@@ -163,7 +163,7 @@ class Layout:
         depths = depths.take(group, axis=1) + np.log(mixture.stakes[order] / heaviest[group])
         sds = np.sqrt(beta) / np.sqrt(t)
 
-        def overlap(reach: Floats, counted: Floats) -> tuple[Floats, Floats]:
+        def overlap(reach: Floats, counted: Flags) -> tuple[Floats, Floats]:
             reach[~counted] = -np.inf
             below = np.minimum.reduceat(alpha - reach, sides, axis=1)
             above = np.maximum.reduceat(alpha + reach, sides, axis=1)
