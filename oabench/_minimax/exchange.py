@@ -22,6 +22,9 @@ from oabench._minimax.region import Region
 
 MOST_ROUNDS = 60
 PATIENCE = 10  # rounds, to halve the gap
+# Light weights fall with the width that is aimed at. A longer step lets too many peaks come back at once.
+NARROWING = 25
+ROUGH_WIDTH = 1e-3  # of a first look at a game, over its value
 
 
 @frozen(eq=False)
@@ -59,6 +62,7 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
             value = bracket.lower or float(guess.prior.weights @ np.abs(guess.prior.alpha))
             oracle = evolve(oracle, background=(background, min(LOWER_SHARE * width / value, LIGHT)))
         guess, rule = equalised(oracle, bracket.region, guess, width, loose)
+        earlier = bracket.lower
         bracket.offer_prior(guess.prior, width)
         worst = bracket.offer_rule(rule, width)
         gaps.append(worst.heights[0] - bracket.lower)
@@ -73,6 +77,12 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
         before_adding = len(guess.prior) if len(joined) > len(guess.prior) else 0
         if before_adding:
             guess = evolve(guess, prior=joined)
+            # On the full state, a prior that has far to go gets there sooner under a heavier barrier.
+            wider = min((bracket.lower - earlier) / 3, ROUGH_WIDTH * bracket.lower)
+            if wider > NARROWING * width and not bracket.region.has_one_variance:
+                width = wider
+        elif width > first_width:
+            width = max(width / NARROWING, first_width)
         else:  # the passes were too rough. On the full state it is far cheaper to try a finer first one.
             oracle = evolve(oracle, checked=bracket.region.has_one_variance or width < first_width)
             width = max(width / 2, first_width / 4)

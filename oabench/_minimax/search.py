@@ -13,7 +13,7 @@ from attrs import evolve
 
 from oabench._minimax.background import Background, Copies, every_effect
 from oabench._minimax.bracket import Bracket, Candidate
-from oabench._minimax.exchange import Guess, exchange
+from oabench._minimax.exchange import ROUGH_WIDTH, Guess, exchange
 from oabench._minimax.prior import Prior
 from oabench._minimax.region import Region
 from oabench._minimax.shrunk_rules import offer_shrunk_rules
@@ -24,7 +24,6 @@ TYPICAL = Prior(np.array([-2.5, 1.7]), np.ones(2), np.array([0.6, 0.4]))  # the 
 ORDINARY_EFFECT = 10.0  # the largest α/√β that later batches have a say in
 WIDE = 20  # times that: a range in which the peaks of huge effects would take several rounds
 FAINT = 1e-4  # a weight that the barrier may give to an atom that is not needed
-ROUGH_WIDTH = 1e-3  # of a first look at a game, over its value
 FINE_WIDTH = 1e-6  # a width w fixes thresholds only to about √w, so cheap games aim at this at least
 
 
