@@ -314,7 +314,7 @@ RULES = backends(
     ),
     (
         "a bar in unseen states",
-        "arrays/fast/plane",
+        "model",
         "SIEGMUND = 0.583",
         "SIEGMUND = 2.0",
         "the_estimate_for_unseen_states_is_as_close_as_it_claims",
