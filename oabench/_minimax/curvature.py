@@ -16,13 +16,17 @@ from oabench_backends.model.schedule import Schedule
 from oabench_backends.numerics.types import Flags, Floats
 
 MOVE_SHARE = 0.3  # about how much a move of one width shifts the rule, beside a factor e in weight
-UNSEEN = 1e-3  # of the risk: curvature that too few paths may hide
-MEMORY, SHORT = 8, 0.5  # how many of the last steps still correct an estimate, and how long they may be
+UNSEEN = 1e-4  # of the risk: curvature that too few paths may hide
+MEMORY = 8  # how many of the last steps still correct an estimate
 
 
 @frozen(eq=False)
 class Curvature:
-    """`secants` are short steps that it has learnt from, with the shifts that they caused."""
+    """`secants` are the last steps that it has learnt from, with the shifts that they caused.
+
+    Their changes are absolute, as the odds are linear in the weights. Atoms that do each other's work
+    then still cancel when their weights have changed.
+    """
 
     matrix: Floats
     secants: tuple[tuple[Floats, Floats], ...] = ()
@@ -44,8 +48,8 @@ class Curvature:
         matrix = -sensitivity(now, schedule) / np.outer(roots, roots)
         matrix -= UNSEEN * now.bayes_risk * np.eye(len(roots))
         secants = earlier.secants if earlier else ()
-        for secant in secants:
-            matrix = _bfgs(matrix, *secant)
+        for step, shift in secants:
+            matrix = _bfgs(matrix, step / roots, shift * roots)
         return cls(matrix, secants)
 
     @classmethod
@@ -59,16 +63,11 @@ class Curvature:
         matrix[np.ix_(chosen.ravel(), chosen.ravel())] = negative((block + block.T) / 2)
         return cls(matrix)
 
-    def shift(self, now: Iterate, change: Floats) -> Floats:
-        roots = np.sqrt(now.strategies.weights)[:, None]
-        result: Floats = (self.matrix @ (roots * change).ravel()).reshape(change.shape) / roots
-        return result
-
     def updated(self, now: Iterate, change: Floats, shift: Floats) -> Self:
         roots = np.sqrt(now.strategies.weights)[:, None]
-        secant = (roots * change).ravel(), (roots * shift).ravel()
-        secants = (*self.secants, secant)[-MEMORY:] if np.abs(change).max() < SHORT else self.secants
-        return type(self)(_bfgs(self.matrix, *secant), secants)
+        secant = (roots**2 * change).ravel(), shift.ravel()
+        secants = (*self.secants, secant)[-MEMORY:]
+        return type(self)(_bfgs(self.matrix, (roots * change).ravel(), (roots * shift).ravel()), secants)
 
 
 def _bfgs(matrix: Floats, step: Floats, seen: Floats) -> Floats:

@@ -49,12 +49,14 @@ def equalised(
     return guess, Candidate(skip, response.boundaries, response)
 
 
-def exchange(bracket: Bracket, guess: Guess, width: float, background: Background | None = None) -> Guess:
-    """It aims at a bracket of `width`, and at less if that stays open with no atom missing.
+def exchange(bracket: Bracket, guess: Guess, aim: float, background: Background | None = None) -> Guess:
+    """It `aim`s at so wide a bracket, and at less if that stays open with no atom missing.
 
+    On the full state it first aims at wider ones, whose heavy barriers make for cheap and safe steps.
     The `background` joins each prior, with as much weight as the round's width can spare.
     """
-    oracle, first_width = bracket.oracle, width
+    oracle = bracket.oracle
+    width = aim if bracket.region.has_one_variance else max(aim, ROUGH_WIDTH * bracket.lower)
     gaps: list[float] = []
     loose, before_adding = None, 0
     for _ in range(MOST_ROUNDS):
@@ -62,7 +64,6 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
             value = bracket.lower or float(guess.prior.weights @ np.abs(guess.prior.alpha))
             oracle = evolve(oracle, background=(background, min(LOWER_SHARE * width / value, LIGHT)))
         guess, rule = equalised(oracle, bracket.region, guess, width, loose)
-        earlier = bracket.lower
         bracket.offer_prior(guess.prior, width)
         worst = bracket.offer_rule(rule, width)
         gaps.append(worst.heights[0] - bracket.lower)
@@ -77,13 +78,9 @@ def exchange(bracket: Bracket, guess: Guess, width: float, background: Backgroun
         before_adding = len(guess.prior) if len(joined) > len(guess.prior) else 0
         if before_adding:
             guess = evolve(guess, prior=joined)
-            # On the full state, a prior that has far to go gets there sooner under a heavier barrier.
-            wider = min((bracket.lower - earlier) / 3, ROUGH_WIDTH * bracket.lower)
-            if wider > NARROWING * width and not bracket.region.has_one_variance:
-                width = wider
-        elif width > first_width:
-            width = max(width / NARROWING, first_width)
+        elif width > aim:
+            width = max(width / NARROWING, aim)
         else:  # the passes were too rough. On the full state it is far cheaper to try a finer first one.
-            oracle = evolve(oracle, checked=bracket.region.has_one_variance or width < first_width)
-            width = max(width / 2, first_width / 4)
+            oracle = evolve(oracle, checked=bracket.region.has_one_variance or width < aim)
+            width = max(width / 2, aim / 4)
     return guess

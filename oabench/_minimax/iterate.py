@@ -145,18 +145,6 @@ class Iterate:
         heights = self.criterion(self.strategies.skip)[:, 0] + self.rises * self.movable(loose)
         return float(heights.max() - self.bayes_risk)
 
-    def gap_after(
-        self, after: Strategies, change: Floats, shift: Floats, loose: int | None, forced: bool
-    ) -> float:
-        """As the models foresee it. The `change` leads to the strategies `after`, and causes the `shift`."""
-        trying, moves = self.trying + shift, change[:, 1:]
-        mixed = trying + after.skip * (self.skipping - trying)
-        heights = mixed[:, 0] + _rises(mixed[:, 1:], self.hessians, self.room) * self.movable(loose)
-        bends = np.einsum("ia,iab,ib->i", moves, self.hessians, moves) / 2
-        actions = np.array([trying] if forced else [trying, self.skipping])
-        risks = (actions[..., 0] + (actions[..., 1:] * moves).sum(axis=2) + bends) @ after.weights
-        return float(heights.max() - risks.min())
-
     @property
     def on_full_state(self) -> bool:
         return self.stencil.axes > 1

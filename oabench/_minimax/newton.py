@@ -25,7 +25,6 @@ from oabench_backends.numerics.types import Flags, Floats
 
 MOST_STEPS = 60
 FINITE_DIFFERENCE = 0.01
-FORESEEN = 0.8  # of the aim, which leaves the rest for what a model misses
 
 
 @frozen
@@ -46,7 +45,7 @@ class Newton:
                 break
             barrier = self.aim / (2 * len(now.trying))
             free = free_unknowns(now, barrier, self.loose)
-            step = self._step(now, curvature, free, barrier, radius)
+            step = best_step(now, curvature, free, barrier, radius, may_skip=not self.oracle.forced)
             trial = self._iterate(now.moved(step.change, step.skip).within(self.region), now)
             gain = self._gain(now, trial, step, barrier)
             if gain > 0 or trial.gap(self.loose) <= self.aim:
@@ -76,21 +75,6 @@ class Newton:
         if now.on_full_state:
             return Curvature.simulated(now, self.oracle.schedule)
         return Curvature.guessed(now, earlier)
-
-    def _step(self, now: Iterate, curvature: Curvature, free: Flags, barrier: float, radius: float) -> Step:
-        """On the full state, about the shortest that should close the gap.
-
-        There the optimum may lie far along a flat, curved valley, and each long step upsets the level again.
-        """
-        forced = self.oracle.forced
-        step = best_step(now, curvature, free, barrier, radius, may_skip=not forced)
-        while now.on_full_state and step.length > FINITE_DIFFERENCE / 10:
-            shorter = best_step(now, curvature, free, barrier, step.length / 4, may_skip=not forced)
-            after, shift = now.moved(shorter.change, shorter.skip), curvature.shift(now, shorter.change)
-            if now.gap_after(after, shorter.change, shift, self.loose, forced) > FORESEEN * self.aim:
-                break
-            step = shorter
-        return step
 
     def _iterate(self, strategies: Strategies, last: Iterate | None = None) -> Iterate:
         return Iterate.of(self.oracle, self.region, strategies, self.aim, last)
