@@ -21,12 +21,11 @@ def test_simulated_paths_foresee_how_the_rule_shifts(packets):
     solver = Solver.of(Settings(tolerance=1e-7), problem.units)
     oracle = Oracle(solver, problem.schedule, forced=True, avoidable=False, scale_free=False)
     now = Iterate.of(oracle, REGION, Strategies.of(REGION, PRIOR, 0.0), 1e-7, None)
-    curvature = Curvature.simulated(now, problem.schedule)
+    matrix, roots = Curvature.simulated(now, problem.schedule).matrix, np.sqrt(PRIOR.weights)[:, None]
     for unknown in np.ndindex(now.trying.shape):
         change = np.zeros(now.trying.shape)
         change[unknown] = 0.003
-        measured = Iterate.of(oracle, REGION, now.moved(change, 0.0), 1e-7, now).shift
-        foreseen = curvature.shift(now, change)
+        measured = roots * Iterate.of(oracle, REGION, now.moved(change, 0.0), 1e-7, now).shift
+        foreseen = (matrix @ (roots * change).ravel()).reshape(change.shape)
         assert 0.5 < foreseen[unknown] / measured[unknown] < 2
-        weighed = [(np.sqrt(PRIOR.weights)[:, None] * shift).ravel() for shift in (measured, foreseen)]
-        assert np.dot(*weighed) > 0.9 * np.linalg.norm(weighed, axis=1).prod()
+        assert np.vdot(measured, foreseen) > 0.9 * np.linalg.norm(measured) * np.linalg.norm(foreseen)

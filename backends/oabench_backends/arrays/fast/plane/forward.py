@@ -39,7 +39,6 @@ NODES_PER_SD = 2.0
 ROUGHNESS = 3e-6
 KINK_NODES = 12.0  # more for each sd, were a batch of few packets all the data
 SMOOTHING_PACKETS = 3  # at fineness 1. With more, u smooths a jump enough for the trapezoidal rule in Δ.
-FOLD_ERROR = 1e-6  # about what that rule leaves after fewer, where thresholds only fold and do not jump
 WIDEST_GROUP = 2.5  # the ratio of variances in one pass
 MOST_SDS_OF_S = 14  # between them, after all the packets. A step costs the square of its rows.
 MOST_VARIANCES = 2048  # in one pass
@@ -170,13 +169,9 @@ class _Group:
             arithmetic, schedule, resolution, reference, jumps, self.lattices, (alpha.min(), alpha.max())
         )
         self.runs, self.batch_runs, self._interpolation = mesh.runs, mesh.batch_runs, send(mesh.interpolation)
-        is_loose = (
-            not (resolution.refinement or jumps.functions)
-            and resolution.floor(len(schedule), resolution.loss) > FOLD_ERROR
-        )
-        batches, self._between, self._rough = self._batches(
-            resolution, reference, set() if is_loose else mesh.rough
-        )
+        # Thresholds only fold and do not jump, so plain taps serve a first pass over them.
+        rough_after = mesh.rough if resolution.refinement or jumps.functions else set()
+        batches, self._between, self._rough = self._batches(resolution, reference, rough_after)
         first = np.array(schedule.packets[:1]) - 1
         dofs = np.repeat(schedule.used[1:], mesh.runs.heights) - 1.0
         deviations = Deviations(arithmetic, resolution, reference, mesh.rows, np.append(first, batches.dof))
