@@ -21,14 +21,14 @@ from oabench_backends.contract import Backward, Forward, Job, Pass
 from oabench_backends.model.boundaries import Boundary, Curve, Function, Odds
 from oabench_backends.model.counts import ItemSchedule
 from oabench_backends.model.priors import Points
-from oabench_backends.model.schedule import Course, Schedule
+from oabench_backends.model.schedule import ROUGH_PACKETS, Course, Schedule
 from oabench_backends.numerics.types import Floats, Indices, Real, exact
 from oabench_backends.progress import tracked
 
 MOST_POINTS = 1_000_000
 MOST_CHANCES = 50_000_000  # points times batches
 CHANCES_AT_ONCE = 2_000_000
-FEW_PACKETS, FEW_KINKS = 4, 4
+FEW_KINKS = 4
 
 
 def regret(
@@ -170,7 +170,7 @@ def _is_erratic(schedule: Schedule, boundaries: Sequence[Boundary]) -> bool:
     Many kinks give many numbers to compare, which will not all agree by luck.
     """
     kinks = sum(
-        isinstance(boundary, Curve | Odds | Function) and schedule.packets[k] <= FEW_PACKETS
+        isinstance(boundary, Curve | Odds | Function) and schedule.packets[k] <= ROUGH_PACKETS
         for k, boundary in enumerate(boundaries[1:], start=1)
     )
     return 0 < kinks <= FEW_KINKS

@@ -26,12 +26,12 @@ ON_THE_GRID = st.builds(
 EXAMPLES = {"numba": 40, "cupy": 40, "simulated cupy": 12, "strict": 8}
 # The batches, and how many problems. On the full state, mpmath takes a minute for a third batch.
 PRECISE = {
-    "one variance": (4, 10),
-    "normal": (3, 5),
-    "several variances": (2, 5),
-    "conjugate": (3, 5),
+    "one variance": (4, 6),
+    "normal": (3, 3),
+    "several variances": (2, 3),
+    "conjugate": (3, 3),
     "control": (4, 5),
-    "two arms": (5, 3),
+    "two arms": (5, 2),
     "counts": (4, 25),
     "two counts": (3, 20),
 }
@@ -144,7 +144,7 @@ def test_risks_thresholds_and_regrets_agree_with_mpmath(model):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", PRECISE)
 def test_many_more_problems_agree_with_mpmath(model):
-    assert_agrees_with_mpmath(model, 4)
+    assert_agrees_with_mpmath(model, 7)
 
 
 @pytest.mark.parametrize(

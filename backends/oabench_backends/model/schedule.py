@@ -14,6 +14,8 @@ from oabench_backends.capabilities import Feature
 from oabench_backends.host import kernels
 from oabench_backends.numerics.types import Floats
 
+ROUGH_PACKETS = 4  # up to so many, the density of a batch's deviations is rough at 0
+
 
 @frozen(eq=False)
 class Course:

@@ -30,9 +30,8 @@ from oabench_backends.arrays.fast.plane.step import (
     precisions,
     refinement,
 )
-from oabench_backends.arrays.fast.plane.survey import ROUGH_PACKETS
 from oabench_backends.arrays.fast.resolution import GROWTH, Resolution, check_memory
-from oabench_backends.model.schedule import Schedule
+from oabench_backends.model.schedule import ROUGH_PACKETS, Schedule
 from oabench_backends.numerics.types import Array, Floats, Indices
 
 NODES_PER_SD = 2.0

@@ -21,7 +21,7 @@ from oabench_backends.arrays.fast.plane.trace import Trace
 from oabench_backends.arrays.fast.plane.unseen import across_gaps
 from oabench_backends.model.boundaries import Boundary, Odds
 from oabench_backends.numerics.panels import powers
-from oabench_backends.numerics.types import Array, Floats
+from oabench_backends.numerics.types import Array, Flags, Floats
 
 SWING = 0.01  # of a piece, beyond the marks on either side
 LIKELY_SIZES = 0.3 * 0.4 ** np.arange(DEGREE - 1)  # of a piece's terms of degree 2 and up
@@ -35,9 +35,9 @@ def rule(trace: Trace, probes: Probes, futures: Array) -> list[Boundary]:
     (distinct,) = np.nonzero(np.abs(marks.place - np.append(0, marks.place[:-1])) > 1e-9 * marks.place.imag)
     marks = marks.some(distinct)._replace(inner=np.logical_and.reduceat(marks.inner, distinct))
 
-    values = _fitted(marks)
-    ends = marks.place[~marks.inner]
-    roots, bars = ends.imag.tolist(), values[~marks.inner].ravel().tolist()
+    values, is_inner = _fitted(marks)
+    ends = marks.place[~is_inner]
+    roots, bars = ends.imag.tolist(), values[~is_inner].ravel().tolist()
     starts = ends.real.searchsorted(np.arange(1, len(schedule) + 1)).tolist()
     boundaries: list[Boundary] = []
     for k, (start, end) in enumerate(pairwise(starts), start=1):
@@ -72,15 +72,16 @@ def _unseen(layout: Layout, marks: Marks) -> Iterator[Marks]:
         yield Marks.lone((k[:, None] + 1j * np.sqrt(q))[:, 1:-1][wanted], bars[:, 1:-1][wanted], True)
 
 
-def _fitted(marks: Marks) -> Floats:
-    """For each mark that starts a piece, the bar at its nodes but the last. It changes `marks.inner`."""
-    (first,), (inner,) = np.nonzero(~marks.inner), np.nonzero(marks.inner)
+def _fitted(marks: Marks) -> tuple[Floats, Flags]:
+    """For each mark that starts a piece, the bar at its nodes but the last; and which marks stay inner."""
+    is_inner = marks.inner.copy()
+    (first,), (inner,) = np.nonzero(~is_inner), np.nonzero(is_inner)
     root, bar = marks.place.imag[first], marks.bar[first]
     rise = np.concatenate([bar[1:], bar[-1:]]) - bar
     values = np.empty((len(marks.bar), DEGREE))
     values[first] = bar[:, None] + rise[:, None] * ((NODES[:-1] + 1) / 2)
     if not len(inner):
-        return values
+        return values, is_inner
     piece, noise = first.searchsorted(inner) - 1, marks.noise[inner]
     share = (marks.place.imag[inner] - root[piece]) / (root[piece + 1] - root[piece])
     starts = bounds(piece)[:-1]
@@ -97,13 +98,13 @@ def _fitted(marks: Marks) -> Floats:
     around, inside = marks.bar[np.array([after - 1, after])], values[first[curved], 1:]
     wild = curved[np.abs(inside - inside.clip(around.min(axis=0), around.max(axis=0))).max(axis=1) > SWING]
     if len(wild):
-        marks.inner[(first[wild] + first[wild + 1]) // 2] = False
+        is_inner[(first[wild] + first[wild + 1]) // 2] = False
         piece, within = parts(first[wild + 1] + 1 - first[wild])
         own = first[wild][piece] + within
-        again, is_last = marks.some(own), own == first[wild + 1][piece]
-        values[own[~is_last]] = _fitted(again)[~is_last]
-        marks.inner[own] = again.inner
-    return values
+        again, is_inner[own] = _fitted(marks._replace(inner=is_inner).some(own))
+        is_last = own == first[wild + 1][piece]
+        values[own[~is_last]] = again[~is_last]
+    return values, is_inner
 
 
 @cache

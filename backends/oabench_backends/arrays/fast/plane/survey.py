@@ -23,7 +23,7 @@ from oabench_backends.arrays.fast.plane.rows import DEGREE, bounds
 from oabench_backends.arrays.fast.plane.step import precisions
 from oabench_backends.arrays.fast.resolution import Resolution, too_large
 from oabench_backends.model.mixture import Mixture
-from oabench_backends.model.schedule import Schedule
+from oabench_backends.model.schedule import ROUGH_PACKETS, Schedule
 from oabench_backends.numerics.types import Flags, Floats, Indices
 from oabench_backends.progress import tracked
 
@@ -35,7 +35,6 @@ EARLY = 0.15  # more rows in the first stages, which cost little of the whole an
 LEAST_RATE = 0.3  # per sd of s. Under nearly equal variances, all mass would lie in a corner of one panel.
 BULK = np.linspace(-1, 1, 9)  # of the reach, around a variance
 SWITCH = np.outer([-1, 1], [2, 4, 7, 11, 16, 22, 30, 45]).ravel()  # log odds, out to the least tail
-ROUGH_PACKETS = 4  # up to so many, the density of a batch's deviations is rough at 0
 MOST_PAIRS = 2e7  # of variances, over all stages
 BLOCK = 2**16  # samples times variances at a time, which stay in the cache
 
