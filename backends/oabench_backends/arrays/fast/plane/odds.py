@@ -15,6 +15,7 @@ from numpy.polynomial import legendre
 
 from oabench_backends.arrays.fast.plane.bands import Layout
 from oabench_backends.arrays.fast.plane.marks import ESTIMATED, NOISE, Marks, seen
+from oabench_backends.arrays.fast.plane.one_packet import with_own_bars
 from oabench_backends.arrays.fast.plane.probes import Probes, corrected
 from oabench_backends.arrays.fast.plane.rows import DEGREE, NODES, bounds, parts
 from oabench_backends.arrays.fast.plane.trace import Trace
@@ -29,6 +30,8 @@ LIKELY_SIZES = 0.3 * 0.4 ** np.arange(DEGREE - 1)  # of a piece's terms of degre
 
 def rule(trace: Trace, probes: Probes, futures: Array) -> list[Boundary]:
     layout, schedule, shown = trace.layout, trace.layout.schedule, seen(trace)
+    if schedule.used[1] == 1 and len(schedule) > 2:
+        shown = with_own_bars(shown, probes, futures)
     marks = shown.merged(*_unseen(layout, shown))
     marks = corrected(layout, marks.some(~np.isnan(marks.bar)), _gaps(layout, shown), probes, futures)
     # Of marks at one place the first stays, and it ends a piece if any of them does.

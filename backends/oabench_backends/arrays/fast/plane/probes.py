@@ -50,6 +50,8 @@ class Probes:
         self.layout, self.losses, table = layout, losses, layout.table
         usual = (SPACING * layout.nodes_per_spread[table.stage]).astype(np.intp)
         self.strides = np.maximum(usual, -(-table.size // MOST_PROBES))
+        if layout.used[1] == 1:  # `one_packet` interpolates the first row's futures
+            self.strides[0] = 1
         self.bands = table._replace(spacing=table.spacing * self.strides, size=-(-table.size // self.strides))
         self.starts = np.append(0, np.cumsum(table.heights * self.bands.size))
 
@@ -86,6 +88,13 @@ class Probes:
         return np.array([band, row, node])[:, inside], gain, loss
 
 
+def per_error(layout: Layout, row: Indices) -> Floats:
+    """On each row, a loss counts if this times it is above 1."""
+    sd = layout.sds(layout.mesh.rows.panel[row]) / np.sqrt(layout.elapsed[layout.stage[row]])
+    result: Floats = FAINTEST * layout.weights[row] * sd / layout.mixture.loss / layout.resolution.tail
+    return result
+
+
 def _that_matter(
     layout: Layout, row: Indices, mean: Floats, spacing: Floats, gain: Floats, loss: Floats, future: Floats
 ) -> Doubts:
@@ -93,15 +102,15 @@ def _that_matter(
     panel = rows.panel[row]
     sd, (remaining, stake) = layout.sds(panel), layout.schedule.loss_weights[k].T
     stop, go, root_t = remaining * gain, stake * loss + np.maximum(future, 0), np.sqrt(layout.elapsed[k])
-    per_error = FAINTEST * layout.weights[row] * sd / root_t / layout.mixture.loss / layout.resolution.tail
-    (own,) = np.nonzero(np.abs(stop - go) * per_error > 1)
+    unit = per_error(layout, row)
+    (own,) = np.nonzero(np.abs(stop - go) * unit > 1)
     # The one row of a constant panel stands for all of it.
     low, high, first, last = rows.panels[panel[own]].T
     level = first == last
     across = np.linspace(np.sqrt(low[level]), np.sqrt(high[level]), ROWS_ACROSS, axis=1).ravel() ** 2
     s, own = np.append(rows.s[row[own]], across), np.append(own, own[level].repeat(ROWS_ACROSS))
     place = k[own] + 1j * np.sqrt(s + (mean * root_t)[own] ** 2)
-    bar, slack = np.log(go[own] / (remaining * loss)[own]), SLACK + 1 / (go * per_error)[own]
+    bar, slack = np.log(go[own] / (remaining * loss)[own]), SLACK + 1 / (go * unit)[own]
     edge_spacing = (spacing * root_t)[own] * (s == 0)
     return Doubts(
         place, np.log(gain[own] / loss[own]), bar, slack, sd[own], edge_spacing, np.copysign(1, mean[own])
