@@ -55,8 +55,8 @@ def exchange(bracket: Bracket, guess: Guess, aim: float, background: Background 
     On the full state it first aims at wider ones, whose heavy barriers make for cheap and safe steps.
     The `background` joins each prior, with as much weight as the round's width can spare.
     """
-    oracle = bracket.oracle
-    width = aim if bracket.region.has_one_variance else max(aim, ROUGH_WIDTH * bracket.lower)
+    oracle, rough = bracket.oracle, 0.0 if bracket.region.has_one_variance else ROUGH_WIDTH * bracket.lower
+    width = aim * NARROWING ** round(math.log(max(rough / aim, 1), NARROWING))
     gaps: list[float] = []
     loose, before_adding = None, 0
     for _ in range(MOST_ROUNDS):
@@ -79,7 +79,7 @@ def exchange(bracket: Bracket, guess: Guess, aim: float, background: Background 
         if before_adding:
             guess = evolve(guess, prior=joined)
         elif width > aim:
-            width = max(width / NARROWING, aim)
+            width = aim * round(width / aim / NARROWING)
         else:  # the passes were too rough. On the full state it is far cheaper to try a finer first one.
             oracle = evolve(oracle, checked=bracket.region.has_one_variance or width < aim)
             width = max(width / 2, aim / 4)

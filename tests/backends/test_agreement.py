@@ -116,6 +116,13 @@ def test_risks_thresholds_and_regrets_agree_with_numpy(backend, model):
     assert_agrees(backend, model)
 
 
+def test_the_bar_after_one_packet_agrees_with_numpy(backend):
+    problem = oa.Problem(packets=[1, 2, 4], prior=B)
+    found, known = (oa.solve(problem, backend=one, tolerance=1e-4).rule for one in (backend, "numpy"))
+    q = np.linspace(0, 4, 41)
+    assert found.threshold(1, q=q) == pytest.approx(known.threshold(1, q=q), abs=1e-8)
+
+
 def assert_agrees_with_mpmath(model, times):
     """It shares no nodes with NumPy, so they agree within their errors."""
     batches, examples = PRECISE[model]

@@ -220,6 +220,25 @@ def test_little_harm_on_many_packets_moves_its_atom_just_inside_and_needs_no_oth
     assert sum(atom.beta < 0.99 for atom in game.rule_prior) == 6  # the ladder's three copies
 
 
+def test_after_one_packet_a_sliver_of_stopping_holds_the_least_variance_down():
+    game = oa.minimax(game_of([1, 4, 11], "avoidable", beta=(0.0052, 1)))
+    assert_brackets(game, 0.40004673, 1e-8)
+    assert np.count_nonzero(np.diff(game.rule.continues(1, np.linspace(-0.3, 0, 3001), 0))) == 3
+    alpha, beta = np.linspace(-2.6, -1.2, 141), np.geomspace(0.0052, 0.1, 7)[:, None]
+    assert criterion_of(game.rule, alpha, beta, 1e-6).max() <= game.upper + 1e-6
+
+
+@slow
+@pytest.mark.parametrize(
+    ("packets", "alpha", "least"),
+    [([2, 636, 9], (-1.78, 2.19), 0.0118), ([4, 370, 9, 7], (-1.28, 8.2), 0.025)],
+)
+def test_a_large_batch_after_a_small_one_spreads_an_atom_over_the_variances(packets, alpha, least):
+    game = oa.minimax(game_of(packets, alpha=alpha, beta=(least, 1)))
+    assert game.upper - game.lower <= 1e-6
+    assert criterion_of(game.rule, alpha[0], np.geomspace(least, 1, 400), 1e-7).max() <= game.upper + 1e-7
+
+
 @slow
 def test_a_first_batch_of_two_packets():
     game = oa.minimax(game_of([2, 5, 12, 28, 64], "avoidable", beta=(0.0105, 1)))

@@ -297,6 +297,20 @@ def test_the_first_mesh_follows_a_slanting_boundary_through_small_batches(atoms,
     assert first == pytest.approx(second, abs=within)
 
 
+@pytest.mark.parametrize(
+    ("weight", "changes"), [(0.0083, 1), (0.00835, 1), (0.0084, 3), (0.0086, 3), (0.009, 1)]
+)
+@pytest.mark.parametrize("tolerance", [1e-6, 1e-9])
+def test_after_one_packet_a_narrow_atom_cuts_its_sliver_and_no_other(weight, changes, tolerance):
+    alpha, beta, weights = [-2.263, 1.889, -1.807], [1, 1, 0.00522], np.array([0.5355, 0.456, weight])
+    weights /= weights.sum()
+    problem = forced(np.transpose([alpha, beta, weights]).tolist(), [1, 4, 11])
+    rule = oa.solve(problem, tolerance=tolerance).rule
+    assert np.count_nonzero(np.diff(rule.continues(1, np.linspace(-0.3, 0.1, 4001), 0))) == changes
+    attained = weights @ oa.regret(rule, alpha, beta, tolerance=1e-7)
+    assert attained == pytest.approx(oa.solve(problem, tolerance=1e-8).risk, abs=1e-7)
+
+
 def test_the_second_mesh_resolves_a_thin_set_that_only_the_widest_variance_reaches():
     """Only with s below about 1e-8 does the rule stop at a mean that α = 8 can give."""
     schedule, alpha = Schedule.of([2, 36]), np.array([8.0, 8.0])
