@@ -313,6 +313,13 @@ RULES = backends(
         "the_bar_is_where_a_fresh_solve_puts_it",
     ),
     (
+        "a bar after one packet that only crossings show",
+        "arrays/fast/plane",
+        "NEAR_A_TIE = 0.5",
+        "NEAR_A_TIE = 0.0",
+        "after_one_packet_a_narrow_atom_cuts_its_sliver_and_no_other",
+    ),
+    (
         "a bar in unseen states",
         "model",
         "SIEGMUND = 0.583",
