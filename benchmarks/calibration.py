@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 import oabench as oa
 from oabench.cli.output import print_table
+from oabench_backends.model.boundaries import Level, Shrunk
 from oabench_backends.progress import watched
 
 Rng = np.random.Generator
@@ -232,12 +233,30 @@ def kinked_trial(seed: int, single: bool = False) -> Trial:
     rule = oa.solve(oa.Problem(packets=[1] * single + packets, prior=prior, first_batch="forced")).rule
     alpha, beta = rng.uniform(-5, 5), log_uniform(rng, 0.3, 1.3)
     beta *= rng.choice(prior.atoms)[1] if rng.random() < 0.5 else 1
+    return _trial("regret: saved, few packets", seed, rng.choice(TOLERANCES), _regret(rule, alpha, beta))
 
+
+def shrunk_trial(seed: int, single: bool = False) -> Trial:
+    """A rule like those of games: thresholds that shrink towards 0 where s is small."""
+    rng = np.random.default_rng([6, seed])
+    packets = [schedule(rng, 20), [2] * rng.integers(3, 30), uneven_schedule(rng)][seed % 3]
+    problem = oa.Problem(packets=[1] * single + packets, first_batch="forced")
+    depth, boundaries = rng.uniform(-1.4, 0.4), []
+    for t, n in zip(problem.schedule.elapsed[1:], problem.schedule.used[1:], strict=True):
+        x, start = depth * math.sqrt(t * (1 - t)), (n - 1) * log_uniform(rng, 0.02, 0.5)
+        boundaries.append(
+            Shrunk(x, start, math.sqrt((n - 1) / 2), t, rng.uniform(0, 0.7)) if start else Level(x)
+        )
+    regret = _regret(oa.Rule(problem, 0.0, boundaries), rng.uniform(-5, 5), log_uniform(rng, 0.01, 1))
+    return _trial("regret: shrunk", seed, rng.choice(TOLERANCES), regret)
+
+
+def _regret(rule: oa.Rule, alpha: float, beta: float) -> Callable[[float, bool], tuple[float, float]]:
     def regret(tolerance: float, _judging: bool) -> tuple[float, float]:
         found = oa.profile(rule, alpha, beta, tolerance=tolerance)
         return float(found.regret), found.error
 
-    return _trial("regret: saved, few packets", seed, rng.choice(TOLERANCES), regret)
+    return regret
 
 
 def _trial(
@@ -295,13 +314,14 @@ def main(
     awkward: int = 2000,
     regrets: int = 500,
     kinked: int = 500,
+    shrunk: int = 500,
     rules: int = 1000,
     seed: Annotated[int, typer.Option(help="Of the first trial. Each later one has the next.")] = 0,
     single: Annotated[bool, typer.Option(help="Start each schedule with a single packet.")] = False,
 ) -> None:
     """Exits with 3 if a job is refused, or misses the truth by more than its error."""
     counts = {solve_trial: solves, awkward_trial: awkward, rule_trial: rules}
-    counts |= {regret_trial: regrets, kinked_trial: kinked}
+    counts |= {regret_trial: regrets, kinked_trial: kinked, shrunk_trial: shrunk}
     jobs = [(trial, seed + i) for trial, count in counts.items() for i in range(count)]
     if not report(trial(own, single) for trial, own in tqdm(jobs, leave=False, disable=None)):
         raise typer.Exit(3)

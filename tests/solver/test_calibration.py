@@ -12,7 +12,7 @@ from oabench_backends.arrays.fast.plane import mesh, moments, survey
 CALIBRATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
 solve_trial, regret_trial = CALIBRATION["solve_trial"], CALIBRATION["regret_trial"]
 awkward_trial, rule_trial = CALIBRATION["awkward_trial"], CALIBRATION["rule_trial"]
-kinked_trial = CALIBRATION["kinked_trial"]
+kinked_trial, shrunk_trial = CALIBRATION["kinked_trial"], CALIBRATION["shrunk_trial"]
 # A coarse panel holds both a slow change under much mass and a quick one under little.
 LOPSIDED = [11001, 11190, 21092, 21191, 41247]
 STEP_NEAR_AN_END = [700030, 730255]  # of a panel, whose last Legendre terms are then small by chance
@@ -42,6 +42,11 @@ def test_the_error_of_a_regret_covers_the_truth(seed):
 @pytest.mark.parametrize("seed", [*range(8), *EARLY_KINK])
 def test_the_error_of_a_regret_covers_the_truth_around_a_batch_of_few_packets(seed):
     assert kinked_trial(seed).missed_by < 1
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_the_error_of_a_shrunk_rules_regret_covers_the_truth(seed):
+    assert shrunk_trial(seed).missed_by < 1
 
 
 @pytest.mark.parametrize("seed", [*range(10), *FALSE_CROSSING, *SLIVER])

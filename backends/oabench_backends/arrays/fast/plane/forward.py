@@ -168,8 +168,7 @@ class _Group:
             arithmetic, schedule, resolution, reference, jumps, self.lattices, (alpha.min(), alpha.max())
         )
         self.runs, self.batch_runs, self._interpolation = mesh.runs, mesh.batch_runs, send(mesh.interpolation)
-        # Thresholds only fold and do not jump, so plain taps serve a first pass over them.
-        rough_after = mesh.rough if resolution.refinement or jumps.functions else set()
+        rough_after = {k for k in mesh.rough if jumps.is_rough(k + 1, resolution.refinement)}
         batches, self._between, self._rough = self._batches(resolution, reference, rough_after)
         first = np.array(schedule.packets[:1]) - 1
         dofs = np.repeat(schedule.used[1:], mesh.runs.heights) - 1.0

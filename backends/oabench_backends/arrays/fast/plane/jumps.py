@@ -14,8 +14,8 @@ from oabench_backends.arrays.fast.plane.lattice import HALF, Lattice
 from oabench_backends.arrays.fast.plane.outline import Outline
 from oabench_backends.arrays.fast.plane.sampling import sampled_weights
 from oabench_backends.arrays.fast.plane.weights import Weights
-from oabench_backends.model.boundaries import Boundary, Function
-from oabench_backends.model.schedule import Schedule
+from oabench_backends.model.boundaries import Boundary, Curve, Function, Odds
+from oabench_backends.model.schedule import ROUGH_PACKETS, Schedule
 from oabench_backends.numerics.types import Floats
 
 ROWS_SCANNED = 12
@@ -27,6 +27,15 @@ class Jumps:
     def __init__(self, schedule: Schedule, rule: Sequence[Boundary], outline: Outline, tail: float) -> None:
         self.t, self.outline, self.tail = np.array(schedule.elapsed), outline, tail
         self.functions = {k: b for k, b in enumerate(rule, start=1) if isinstance(b, Function)}
+        self._used, self._may_fold = schedule.used, any(isinstance(b, Curve | Odds) for b in rule)
+
+    def is_rough(self, k: int, refinement: int) -> bool:
+        """Whether plain taps will not do for the move to stage k, if its rows are uneven.
+
+        Any rule may be rough at s = 0, which paths soon leave. Elsewhere plain taps serve a first pass over
+        thresholds, which do not jump; and every pass over cones and shrunk ones, which do not even fold.
+        """
+        return bool(self.functions or self._used[k] < ROUGH_PACKETS or (refinement and self._may_fold))
 
     def extremes(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """At each stage, with s from `low` to `high`: the least z that goes on, and the most that stops."""
