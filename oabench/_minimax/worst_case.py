@@ -75,6 +75,9 @@ def worst_case(
             is_open &= ~(done | own.rise_to_a_neighbour())
         if not (pending := [own for own in pending if own.is_open.any()]):
             break
+        if bracket and is_dear:  # a peak that is only suspected is checked before any box is made accurate
+            highest = max(own.heights[is_open].max() for own, is_open in pending)
+            needed = max(needed, relative * (highest - bracket[0]) / 2)
         patches = Patches(criterion, region, *_take_roughest(pending, floor, level, needed, is_dear))
     alpha, beta, heights = _by_height(region, np.concatenate(peaks))
     return WorstCase(alpha, beta, heights, upper, region, scan)

@@ -131,6 +131,16 @@ def test_dear_accuracy_is_not_bought_for_a_peak_that_keeps_the_bracket_open():
     assert 1.001 - 1e-15 <= closing.upper <= 1.001 + 2e-7
 
 
+def test_a_peak_that_a_scan_suspects_is_checked_roughly():
+    def function(alpha, beta):
+        return np.maximum(alpha, 0) / 30 + 1.004 * bump(alpha, beta, -12, 0.02, 0.5)
+
+    calls = []
+    found = worst_case(recorded(function, calls), WIDE, 1e-7, (1, math.inf), is_dear=True)
+    assert 1.004 <= found.upper < 1.005
+    assert min(call[0] for call in calls) > 1e-4
+
+
 def test_a_ridge_is_followed_through_every_row_of_boxes():
     found = worst_case(exactly(lambda alpha, beta: bump(alpha, 1, -3, 1, 0.5) / beta**0.01), WIDE, 1e-6)
     alpha, beta, heights = found.ridges()
