@@ -1,6 +1,7 @@
 """The regret of stored rules and of users' functions."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from scipy import special, stats
 
 import oabench as oa
 import raw_packets
+from oabench_backends.arrays.fast import resolution
+from oabench_backends.arrays.fast.plane import halving
 from reference import GSDESIGN, PAPER_ALPHA, PAPER_REGRETS, PRIORS, problem
 
 SMALL = oa.Problem(packets=[3, 4, 6])
@@ -103,6 +106,24 @@ def test_a_function_sees_usual_units():
     plain = oa.Rule.from_function(SMALL, lambda k, x, s: x > -0.1 * np.sqrt(s))
     found = oa.regret(ours, 1.5 * income / 1300, 3, tolerance=1e-5)
     assert found == pytest.approx(income * oa.regret(plain, 1.5, 0.75, tolerance=1e-5), abs=2e-5 * income)
+
+
+def test_a_rule_that_changes_too_often_is_refused():
+    rule = oa.Rule.from_function(oa.Problem(batches=2, packets=5), lambda k, x, s: np.sin(1e5 * s) > 0)
+    with pytest.raises(oa.ToleranceError, match="changes too often"):
+        oa.regret(rule, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "most"), [(halving, "MOST_PANELS", 60), (resolution, "MOST_MEMORY", 8e6)]
+)
+def test_a_mesh_past_a_limit_names_the_error_that_coarser_ones_reached(monkeypatch, module, limit, most):
+    prior = oa.Atoms([(6.92, 0.522, 0.69), (-3.42, 1, 0.31)])
+    rule = oa.solve(oa.Problem(packets=[30, 2, 200], prior=prior, first_batch="forced")).rule
+    monkeypatch.setattr(module, limit, most)
+    with pytest.raises(oa.ToleranceError, match="could be brought to") as refusal:
+        oa.profile(rule, 3.5, 0.96, tolerance=1e-7)
+    assert 1e-7 < float(re.search(r"brought to (\S+)", str(refusal.value))[1]) < 1e-3
 
 
 def test_a_tolerance_out_of_reach_is_an_error(paper_rule):

@@ -17,9 +17,16 @@ from oabench_backends.arrays.fast.line.backward import LineBackward
 from oabench_backends.arrays.fast.line.forward import LineForward
 from oabench_backends.arrays.fast.line.normal import NormalWalk
 from oabench_backends.arrays.fast.line.priors import Walk
-from oabench_backends.arrays.fast.resolution import GROWTH, MOST_MEMORY, MOST_WORK, Resolution, too_large
+from oabench_backends.arrays.fast.resolution import (
+    GROWTH,
+    MOST_MEMORY,
+    MOST_WORK,
+    Resolution,
+    SizeError,
+    too_large,
+)
 from oabench_backends.contract import Job, Pass
-from oabench_backends.errors import InputError
+from oabench_backends.errors import InputError, ToleranceError
 from oabench_backends.model.boundaries import Level
 from oabench_backends.model.control import Band, ControlSchedule
 from oabench_backends.model.counts import ItemSchedule
@@ -44,7 +51,12 @@ def refinements(arithmetic: Arithmetic, job: Job) -> Generator[Any, Any, None]:
     coarser = None
     discretise = (_backward if job.boundaries is None else _forward)(arithmetic, job, resolution)
     while resolution.fineness <= FINEST:
-        steps = discretise(resolution, coarser)
+        try:
+            steps = discretise(resolution, coarser)
+        except (SizeError, ToleranceError):
+            if resolution.refinement < 2:
+                raise
+            return  # two passes have an error, which tells what tolerance to ask for
         # A job is of no use without the next refinement, which confirms the first.
         if resolution.refinement == 0 and (
             steps.work * GROWTH**4 > MOST_WORK or steps.memory * GROWTH**3 > MOST_MEMORY

@@ -17,8 +17,12 @@ FINENESS_PER_DIGIT, COARSEST, FINEST_FIRST = 0.175, 0.75, 2.3
 FEW_STAGES, FEW_STAGES_FINER = 4, 1.25  # they are cheap, and give few numbers to compare
 
 
-def too_large() -> InputError:
-    return InputError(
+class SizeError(InputError):
+    """A mesh past a limit."""
+
+
+def too_large() -> SizeError:
+    return SizeError(
         "The problem is too large. Use fewer batches, batches of less different sizes, a narrower range of "
         "variances, fewer points or a looser tolerance."
     )
