@@ -2,6 +2,8 @@
 
 import resource
 from collections.abc import Callable, Sequence
+from itertools import groupby
+from operator import attrgetter
 from time import process_time
 from typing import Annotated, Any, NamedTuple
 
@@ -22,9 +24,25 @@ class Played(NamedTuple):
     kind: str
     seed: int
     seconds: float
-    width: float
-    at_largest_variance: bool
-    excess: float  # of the criterion at random points over `upper`, less its error
+    game: oa.Game
+
+    @property
+    def width(self) -> float:
+        return self.game.upper - self.game.lower
+
+    @property
+    def is_at_largest_variance(self) -> bool:
+        return all(atom.beta == 1 for atom in self.game.worst_prior)
+
+    def exceeds_upper(self) -> bool:
+        """At any of many random points, by more than the error there."""
+        rng, problem = np.random.default_rng(self.seed), self.game.rule.problem
+        ends = np.arcsinh(problem.parameters.alpha or (-FARTHEST_EFFECT, FARTHEST_EFFECT))
+        alpha = np.sinh(rng.uniform(*ends, CHECKED_POINTS[0]))
+        beta = log_uniform(rng, *problem.parameters.beta, CHECKED_POINTS[1])
+        found = oa.profile(self.game.rule, alpha, beta[:, None], tolerance=CHECK_TOLERANCE)
+        criterion = found.regret - (problem.criterion == "avoidable") * problem.schedule.unavoidable(alpha)
+        return bool(criterion.max() - found.error > self.game.upper)
 
 
 def ramp(rng: Rng, first: float) -> list[int]:
@@ -85,18 +103,7 @@ def play(kind: str, seed: int, tolerance: float, time_limit: float) -> Played:
         game = oa.minimax(problem, tolerance=tolerance, time_limit=time_limit)
     except oa.BracketError as unfinished:
         game = unfinished.game
-    seconds, is_largest = process_time() - start, all(atom.beta == 1 for atom in game.worst_prior)
-    return Played(kind, seed, seconds, game.upper - game.lower, is_largest, excess(game, seed))
-
-
-def excess(game: oa.Game, seed: int) -> float:
-    rng, problem = np.random.default_rng(seed), game.rule.problem
-    ends = np.arcsinh(problem.parameters.alpha or (-FARTHEST_EFFECT, FARTHEST_EFFECT))
-    alpha = np.sinh(rng.uniform(*ends, CHECKED_POINTS[0]))
-    beta = log_uniform(rng, *problem.parameters.beta, CHECKED_POINTS[1])
-    found = oa.profile(game.rule, alpha, beta[:, None], tolerance=CHECK_TOLERANCE)
-    criterion = found.regret - (problem.criterion == "avoidable") * problem.schedule.unavoidable(alpha)
-    return float(criterion.max() - found.error - game.upper)
+    return Played(kind, seed, process_time() - start, game)
 
 
 def main(
@@ -113,20 +120,20 @@ def main(
     """Exits with 3 if a bracket stays open, or a rule does worse than its `upper`."""
     counts = zip(KINDS, (ordinary, steep, lopsided, uneven, hardest, single), strict=True)
     jobs = [(kind, seed + i) for kind, count in counts for i in range(count)]
-    kinds: dict[str, list[Played]] = {}
-    for kind, own in tqdm(jobs, leave=False, disable=None):
-        kinds.setdefault(kind, []).append(played := play(kind, own, tolerance, time_limit))
-        if played.width > tolerance or played.excess > 0:
-            tqdm.write(str(played))
-    rows = []
-    for kind, games in kinds.items():
-        failures = sum(game.width > tolerance for game in games), sum(game.excess > 0 for game in games)
-        seconds = np.quantile([game.seconds for game in games], [0.5, 0.9, 1]).tolist()
-        seconds.append(max((game.seconds for game in games if game.at_largest_variance), default=0))
-        rows.append((kind, len(games), *failures, *(f"{own:.3g}" for own in seconds)))
-    times = "median, s", "nine tenths", "slowest", "at the largest variance"
-    print_table(("kind", "drawn", "open", "over upper", *times), rows)
+    played = [play(*job, tolerance, time_limit) for job in tqdm(jobs, leave=False, disable=None)]
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB")
+    rows = []
+    for kind, own in groupby(played, attrgetter("kind")):
+        games = list(own)
+        unclosed = [f"{one.seed} ({one.width:.0e})" for one in games if one.width > tolerance]
+        exceeded = [str(one.seed) for one in games if one.exceeds_upper()]
+        seconds = np.quantile([one.seconds for one in games], [0.5, 0.9, 1]).tolist()
+        seconds.append(max((one.seconds for one in games if one.is_at_largest_variance), default=0))
+        rows.append(
+            (kind, len(games), ", ".join(unclosed), ", ".join(exceeded), *(f"{x:.3g}" for x in seconds))
+        )
+    times = "median, s", "nine tenths", "slowest", "at the largest variance"
+    print_table(("kind", "drawn", "seeds left open", "seeds over upper", *times), rows)
     if any(row[2] or row[3] for row in rows):
         raise typer.Exit(3)
 
