@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 import oabench as oa
 from benchmarks.calibration import Rng, log_uniform, uneven_schedule
+from benchmarks.timing import peak_megabytes
 from oabench.cli.output import print_table
 
 Keys = dict[str, Any]
@@ -121,7 +122,7 @@ def main(
     counts = zip(KINDS, (ordinary, steep, lopsided, uneven, hardest, single), strict=True)
     jobs = [(kind, seed + i) for kind, count in counts for i in range(count)]
     played = [play(*job, tolerance, time_limit) for job in tqdm(jobs, leave=False, disable=None)]
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB")
+    print(f"Peak memory: {peak_megabytes(resource.getrusage(resource.RUSAGE_SELF)):.0f} MB")
     rows = []
     for kind, own in groupby(played, attrgetter("kind")):
         games = list(own)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from resource import struct_rusage
 from tempfile import TemporaryFile
 
 from oabench._sweep.threads import ONE_THREAD
@@ -27,6 +28,10 @@ def repeated(once: Callable[[], float]) -> list[float]:
     return times
 
 
+def peak_megabytes(usage: struct_rusage) -> float:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
 def python(arguments: Sequence[str], folder: Path, codes: Collection[int] = (0,)) -> tuple[float, float]:
     """The CPU seconds and peak megabytes of a Python process that ends with one of `codes`."""
     paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
@@ -45,4 +50,4 @@ def python(arguments: Sequence[str], folder: Path, codes: Collection[int] = (0,)
         if (code := os.waitstatus_to_exitcode(status)) not in codes:
             log.seek(0)
             raise Failure(log.read().strip().rpartition("\n")[2] or f"exit code {code}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return usage.ru_utime + usage.ru_stime, peak_megabytes(usage)
